@@ -66,18 +66,23 @@ _, (curves, pictures) = plt.subplots(
 # Both take 15 evaluations of the decoder for each image.
 for options in ({"estimator": "world", "samples": 15}, {"estimator": "local", "samples": 1}):
     model, losses = train(start, batches, **options)
-    print(f"{options}: negative ELBO {losses[0]:.1f} at first, {losses[-100:].mean():.1f} at last")
-    curves.semilogy(losses, label=options["estimator"], linewidth=0.8)
+    name, first, last = options["estimator"], losses[0], losses[-100:].mean()
+    print(f"Estimator {name}: the negative ELBO falls from {first:.1f} to {last:.1f}.")
+    assert last < first / 2
+    smoothed = losses.reshape(-1, 10).mean(axis=1)
+    curves.semilogy(np.arange(5, STEPS, 10), smoothed, label=f'estimator="{name}"')
 floor = SIDE**2 / 2 + 2 * np.log(SIDE)
 print(f"The model that made the data has {floor:.1f}.")
 
 curves.axhline(floor, color="gray", linestyle=":", label="true model")
-curves.set(xlabel="Step", ylabel="Negative ELBO")
+curves.set(xlabel="Step", ylabel="Negative ELBO, mean of 10 steps")
+curves.set_yticks([20, 30, 50, 100], ["20", "30", "50", "100"])
+curves.minorticks_off()
 curves.legend(frameon=False)
 parts = np.asarray(model["parts"]).reshape(LATENTS, STATES, SIDE, SIDE)
 framed = np.pad(parts, ((0, 0), (0, 0), (0, 1), (0, 1)), constant_values=np.nan)
 pictures.imshow(np.block([list(latent) for latent in framed]))
-pictures.set_title("What each state of each latent draws")
+pictures.set_title('What each state of each latent draws, with "local"')
 pictures.axis("off")
 plt.savefig("categorical_latents.png", dpi=100)
 print("Wrote categorical_latents.png")

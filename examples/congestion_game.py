@@ -39,11 +39,13 @@ def difference_utility(roads):
 
 
 def report(name, loads):
-    print(
-        f"{name:20} loads {loads.astype(int)}, {loads @ minutes(loads) / DRIVERS:.2f} min a driver"
-    )
+    mean_time = loads @ minutes(loads) / DRIVERS
+    print(f"{name:20}", *(f"{load:3.0f}" for load in loads), f"{mean_time:14.2f}")
+    return mean_time
 
 
+print(f"{'Drivers learn from':20} {'Drivers by road':>15} {'Mean minutes':>14}")
+times = []
 for name, private in (("Own time", own_time), ("Difference utility", difference_utility)):
     found = pdjax.search(
         jax.random.key(0),
@@ -53,8 +55,10 @@ for name, private in (("Own time", own_time), ("Difference utility", difference_
         max_evaluations=20_000,
     )
     # `found.state` is the best day that an observer saw. The drivers' habits are in the logits.
-    report(name, np.asarray(loads_of(found.logits.argmax(axis=1))))
+    habits = np.argmax(np.asarray(found.logits), axis=1)
+    times.append(report(name, np.bincount(habits, minlength=len(CAPACITY))))
 
 splits = np.array(list(itertools.combinations_with_replacement(range(DRIVERS + 1), 3)))
 every_load = np.diff(splits, prepend=0, append=DRIVERS)
-report("Best, by enumeration", every_load[(every_load * minutes(every_load)).sum(1).argmin()])
+best_loads = every_load[(every_load * minutes(every_load)).sum(1).argmin()]
+assert times[1] < min(times[0], 1.01 * report("(The best possible)", best_loads))

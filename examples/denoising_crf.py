@@ -61,12 +61,18 @@ def train(rng, steps=50):
 
 if __name__ == "__main__":
     weights, clean, noisy, restored = train(np.random.default_rng(0))
-    print("couplings:\n", np.round(weights["couplings"] + weights["couplings"].T, 2))
+    print("The energy learnt for each pair of neighbouring labels:")
+    print(np.round(np.asarray(weights["couplings"] + weights["couplings"].T), 2))
     figure, axes = plt.subplots(1, 3, figsize=(9, 3.3), layout="constrained")
     panels = {"Unseen picture": clean, "Noisy": noisy, "Restored": restored}
     for axis, (name, labels) in zip(axes, panels.items(), strict=True):
-        title = name if labels is clean else f"{name}: {np.mean(labels != clean):.1%} wrong"
+        title = (
+            name if labels is clean else f"{name}: {np.mean(np.asarray(labels) != clean):.1%} wrong"
+        )
         axis.imshow(np.reshape(labels, (SIDE, SIDE)), vmin=0, vmax=LABELS - 1)
         axis.set(title=title, xticks=[], yticks=[])
-        print(title)
+        if labels is not clean:
+            print(title)
     figure.savefig("denoising_crf.png", dpi=100)
+    print("Wrote denoising_crf.png")
+    assert np.mean(np.asarray(restored) != clean) < np.mean(noisy != clean) / 2

@@ -28,6 +28,9 @@ def meets_specification(design):
     return jnp.all(loss_db(design, PASS_BAND) < 3) & jnp.all(loss_db(design, STOP_BAND) > 9)
 
 
+each_meets_specification = jax.jit(jax.vmap(meets_specification))
+
+
 def describe(design):
     coil, capacitor = np.exp(design)
     return f"L = {coil:.2f} mH, C = {capacitor:.1f} nF"
@@ -42,7 +45,7 @@ def draw_ellipse(axes, mean, factor, **style):
 def plot(key, region, best):
     figure, axes = plt.subplots(figsize=(7, 5.5), layout="constrained")
     grid = np.stack(np.meshgrid(np.linspace(1.7, 2.9, 600), np.linspace(2.6, 3.85, 600)), axis=-1)
-    passes = jax.vmap(jax.vmap(meets_specification))(grid)
+    passes = np.reshape(each_meets_specification(grid.reshape(-1, 2)), grid.shape[:2])
     axes.contourf(*np.exp(grid.transpose(2, 0, 1)), passes, [0.5, 1.5], colors=["0.87"])
 
     state = gaussian.center_init(key, FIRST_DESIGN, scale=0.01)
@@ -64,21 +67,22 @@ def plot(key, region, best):
 
 
 def main():
-    keys = jax.random.split(jax.random.key(0), 4)
+    keys = jax.random.split(jax.random.key(0), 3)
     region = gaussian.center(keys[0], meets_specification, FIRST_DESIGN, max_evaluations=50_000)
     area, error = np.exp(region.log_volume), region.log_volume_stderr
     print(f"Centre of the region: {describe(region.mean)}")
     print(f"Its area in logs: {area:.4f} ± {error:.1%}")
 
-    parts = FIRST_DESIGN + SPREAD * jax.random.normal(keys[1], (20_000, 2))
-    first_yield = jax.vmap(meets_specification)(parts).mean()
+    parts = FIRST_DESIGN + SPREAD * np.random.default_rng(0).normal(size=(20_000, 2))
+    first_yield = np.mean(np.asarray(each_meets_specification(parts)))
     best = gaussian.center(
-        keys[2], meets_specification, region.mean, max_evaluations=200_000, tolerance=SPREAD
+        keys[1], meets_specification, region.mean, max_evaluations=200_000, tolerance=SPREAD
     )
     best_yield = f"{best.hit_rate:.1%} ± {best.hit_rate_stderr:.1%}"
     print(f"First design:   {describe(FIRST_DESIGN)}, yield {first_yield:.1%}")
     print(f"Greatest yield: {describe(best.mean)}, yield {best_yield}")
-    plot(keys[3], region, best)
+    assert best.hit_rate > first_yield
+    plot(keys[2], region, best)
     print("Wrote filter_tolerance.png")
 
 

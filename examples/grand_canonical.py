@@ -33,13 +33,16 @@ def particle_numbers(potentials):
     apart = inference.minimize(key, inference.aggregate(SIZES, GASES), model, BETA)
     together = inference.join(key, apart, model, BETA)
     return [
-        (np.reshape(fit.marginals[:, 1], (2, SITES)).sum(1), -float(fit.free_energy))
+        (np.asarray(fit.marginals)[:, 1].reshape(2, SITES).sum(1), -float(fit.free_energy))
         for fit in (apart, together)
     ]
 
 
 if __name__ == "__main__":
-    print("mu_1   mean field: N_1  N_2   -F     exact: N_1  N_2  ln Z")
+    print(f"{'':5} {'Mean field':>20} {'Joined, and so exact':>24}")
+    print(f"{'mu_1':>5} {'N_1':>6} {'N_2':>6} {'-F':>6}     {'N_1':>6} {'N_2':>6} {'ln Z':>6}")
     for potential in (-2.0, -1.0, 0.0, 1.0, 2.0):
-        rows = particle_numbers([potential, -0.5])
-        print(f"{potential:4}", *(f"{n[0]:17.2f} {n[1]:4.2f} {z:5.2f}" for n, z in rows))
+        apart, joined = particle_numbers([potential, -0.5])
+        cells = (f"{n[0]:6.2f} {n[1]:6.2f} {bound:6.2f}" for n, bound in (apart, joined))
+        print(f"{potential:5}", "     ".join(cells))
+        assert apart[1] < joined[1]

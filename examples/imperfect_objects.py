@@ -116,6 +116,7 @@ if __name__ == "__main__":
     print(f"Median error with {MOST} devices after {STEPS} steps, over {len(errors)} runs")
     for name, curve in curves.items():
         counterfactuals = MOST if UTILITIES.get(name, "world") != "world" else 0
-        print(f"{name:22}{curve[-1, -1]:9.1e}{STEPS * (1 + counterfactuals):9} evaluations")
+        print(f"{name:22}{curve[-1, -1]:9.1e}{STEPS * (1 + counterfactuals):10,} evaluations")
+    assert curves["Aristocrat"][-1, -1] < curves["World"][-1, -1] / 10
     plot(curves)
     print("Wrote imperfect_objects.png")

@@ -1,4 +1,4 @@
-"""Kuhn poker as a tree built in Python: its agent equilibria, and their limit."""
+"""Kuhn poker as a tree built in Python: the Nash equilibrium at the end of its branch."""
 
 import itertools
 
@@ -40,4 +40,5 @@ if __name__ == "__main__":
     print(f"No player can gain more than {result.regret:.1e} by deviating.\n")
     for player, place, probs in game.labels.sets_of(result.probs):
         situation, move = game.labels.sets[player][place], game.labels.moves[player][place][1]
-        print(f"Player {player} with {situation:<17} {move:>4}s {probs[1]:6.1%} of the time")
+        print(f"Player {player} with {situation + ':':<18} {move:>4}s {probs[1]:6.1%} of the time")
+    assert abs(result.payoffs[0] + 1 / 18) < 1e-6

@@ -22,10 +22,11 @@ def true_payoffs(contexts):
 
 
 def duels(stakes):
-    wins = stakes[:, :, None] * jnp.roll(jnp.eye(MOVES), 1, axis=0)[None]
+    wins = stakes[:, :, None] * np.roll(np.eye(MOVES), 1, axis=0)[None]
     return wins - wins.mT
 
 
+@jax.jit
 def network(params, contexts):
     hidden = jnp.tanh(contexts @ params["first"] + params["bias"][None])
     return duels(jnp.exp(hidden @ params["second"]))
@@ -40,9 +41,10 @@ def loss(params, contexts, moves):
     return jnp.mean(surprise, where=result.ok)
 
 
-contexts = rng.normal(size=(100_000, FEATURES))
+contexts = rng.normal(size=(30_000, FEATURES))
 payoffs = true_payoffs(contexts)
-moves = np.stack(pdjax.sample(jax.random.key(0), pdjax.qre((payoffs, -payoffs), BETA).logits), 1)
+logits = np.stack(pdjax.qre((payoffs, -payoffs), BETA).logits, axis=1)
+moves = np.argmax(logits + rng.gumbel(size=logits.shape), axis=-1)
 
 STEPS = 300
 optimizer = optax.adam(optax.cosine_decay_schedule(0.03, STEPS))
@@ -62,9 +64,8 @@ def train(params, state, contexts, moves):
 def error(params):
     """Relative to the true payoffs, on contexts that training never saw."""
     fresh = np.random.default_rng(1).normal(size=(1000, FEATURES))
-    return jnp.linalg.norm(network(params, fresh) - true_payoffs(fresh)) / jnp.linalg.norm(
-        true_payoffs(fresh)
-    )
+    guess, truth = np.asarray(network(params, fresh)), true_payoffs(fresh)
+    return np.linalg.norm(guess - truth) / np.linalg.norm(truth)
 
 
 state, before = optimizer.init(params), error(params)

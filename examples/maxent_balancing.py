@@ -29,6 +29,7 @@ earnings, mean = found.audit("earnings"), treated.earnings.mean()
 print(f"\nTrue effect {EFFECT}, raw difference {mean - controls.earnings.mean():.0f},", end=" ")
 print(f"balanced difference {mean - earnings.guess:.0f}.")
 print(f"Balance alone allows {mean - earnings.highest:.0f} to {mean - earnings.lowest:.0f}.")
+assert abs(mean - earnings.guess - EFFECT) < 300
 print("\nThe controls' earnings:", earnings, sep="\n")
 print(
     "\nTheir scale pay, which is linear in what was balanced:", found.audit("scale_pay"), sep="\n"

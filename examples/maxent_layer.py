@@ -5,45 +5,47 @@ must be learnt. The network proposes a measure, and the layer tilts it until its
 """
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 import optax
 
 from pdjax import maxent
 
-ITEMS = jnp.arange(10.0)
-taste_key, mean_key, order_key, weight_key = jax.random.split(jax.random.key(0), 4)
-tastes = jax.random.normal(taste_key, (512, 2))
-means = jax.random.uniform(mean_key, (512,), minval=2, maxval=7)
+ITEMS = np.arange(10.0)
+rng = np.random.default_rng(0)
+tastes, means = rng.normal(size=(512, 2)), rng.uniform(2, 7, 512)
+optimiser = optax.adam(0.05)
 
 
 def layer(scores, mean):
     return maxent.solve(ITEMS, mean, measure=jax.nn.softmax(scores)).logits
 
 
-truth = jax.vmap(layer)(jnp.outer(tastes[:, 0], jnp.cos(jnp.pi * ITEMS)), means)
-orders = jax.random.categorical(order_key, truth)
-
-
-def loss(weights):
+def loss(weights, orders):
     logits = jax.vmap(layer)(tastes @ weights, means)
-    worst_miss = jnp.max(jnp.abs(jnp.sum(jnp.exp(logits) * ITEMS[None], axis=1) - means))
-    return optax.softmax_cross_entropy_with_integer_labels(logits, orders).mean(), worst_miss
+    return optax.softmax_cross_entropy_with_integer_labels(logits, orders).mean(), logits
 
 
 @jax.jit
-def train(weights, state):
-    (value, worst_miss), gradient = jax.value_and_grad(loss, has_aux=True)(weights)
+def train(weights, state, orders):
+    (value, logits), gradient = jax.value_and_grad(loss, has_aux=True)(weights, orders)
     updates, state = optimiser.update(gradient, state)
-    return optax.apply_updates(weights, updates), state, value, worst_miss
+    return optax.apply_updates(weights, updates), state, value, logits
 
 
-optimiser = optax.adam(0.05)
-weights = 0.01 * jax.random.normal(weight_key, (2, 10))
+weights = np.zeros((2, 10), np.float32)
 state = optimiser.init(weights)
+
+# The orders come from the same layer, at weights that the learner does not know.
+true_weights = np.float32([np.cos(np.pi * ITEMS), 0 * ITEMS])
+truth = np.asarray(train(true_weights, state, np.zeros(512, int))[3])
+orders = np.argmax(truth + rng.gumbel(size=truth.shape), axis=1)
+true_loss = train(true_weights, state, orders)[2]
+
 for step in range(61):
-    weights, state, value, worst_miss = train(weights, state)
+    weights, state, value, logits = train(weights, state, orders)
+    worst_miss = np.abs(np.exp(logits) @ ITEMS - means).max()
     if step % 15 == 0:
-        print(f"step {step:2}: loss {value:.4f}, worst miss of a mean {worst_miss:.0e}")
-print(
-    f"The truth scores {optax.softmax_cross_entropy_with_integer_labels(truth, orders).mean():.4f}"
-)
+        print(f"Step {step:2}: loss {value:.4f}, worst miss of a mean {worst_miss:.0e}")
+    assert worst_miss < 1e-3
+print(f"The true weights have a loss of {true_loss:.4f}.")
+assert value < true_loss + 0.01

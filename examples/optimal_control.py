@@ -5,6 +5,7 @@ conditional coordinates the plant has one coordinate for each setting. Those are
 plant's own probabilities, so only the control moves, and cooling makes it the best one.
 """
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -23,6 +24,7 @@ PLANT = np.array(
 DISCOMFORT = (TEMPERATURES - 20.0) ** 2
 
 
+@jax.jit
 def control(beta):
     """The log-probability of each setting. With the plant fixed, one Brouwer step is exact."""
     system = inference.conditional(PLANT.shape, {1: [0]})
@@ -33,7 +35,9 @@ def control(beta):
 
 
 if __name__ == "__main__":
+    print("The chance of each setting, and its expected discomfort:")
     print("beta  ", *(f"{name:>6}" for name in SETTINGS))
     for beta in (0.01, 0.1, 1.0, 10.0):
         print(f"{beta:<6}", *(f"{p:6.3f}" for p in np.exp(control(beta))))
     print("cost  ", *(f"{cost:6.2f}" for cost in PLANT @ DISCOMFORT))
+    assert np.exp(control(10.0)).argmax() == np.argmin(PLANT @ DISCOMFORT)

@@ -40,6 +40,11 @@ def cost(policy, starts):
     return jnp.mean(1 - rollouts(policy, starts))
 
 
+@jax.jit
+def share_held_upright(policy, starts):
+    return jnp.mean(rollouts(policy, starts)[:, -20:].min(axis=1) > 0.95)
+
+
 def random_starts(rng, count):
     return rng.uniform([-np.pi, -1], [np.pi, 1], (count, 2))
 
@@ -51,12 +56,13 @@ def main():
     state = gaussian.init(jax.random.key(0), blank, population=128, lower=-10, upper=10)
     for batches in (1, 3, 10, 20, 40):
         found = gaussian.resume(state, cost, max_evaluations=128 * batches, args=(training,))
-        state = found.state
-        upright = jnp.mean(rollouts(found.x, unseen)[:, -20:].min(axis=1) > 0.95)
+        state = found.search
+        upright = float(share_held_upright(found.x, unseen))
         print(
-            f"{len(training) * found.evaluations:7,} rollouts: cost {found.value:.3f}, "
+            f"{len(training) * int(found.evaluations):7,} rollouts: cost {found.value:.3f}, "
             f"held upright from {upright:.0%} of unseen starts"
         )
+    assert upright > 0.5
 
 
 if __name__ == "__main__":

@@ -4,8 +4,8 @@ Stop it and run it again, and it goes on from the folder `sweep_folds`.
 """
 
 import jax
+import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib import pyplot
 
 import pdjax
 
@@ -29,10 +29,12 @@ folded = pdjax.batch.map(
 )
 shares = folded.reshape(len(SIZES), GAMES, len(BETAS)).mean(axis=1)
 
-figure, axes = pyplot.subplots(layout="constrained")
+figure, axes = plt.subplots(layout="constrained")
 for size, share in zip(SIZES, shares, strict=True):
     axes.semilogx(BETAS, 100 * share, "o-", label=f"{size}×{size}")
     print(f"{size}×{size}: {share[-1]:.1%} of games have folded by beta {BETAS[-1]:g}")
-axes.set(xlabel="beta", ylabel="games whose branch has folded, %")
-axes.legend()
+axes.set(xlabel="beta", ylabel="Games whose branch has folded, %", title="Folds in random games")
+axes.legend(title="Moves")
 figure.savefig("sweep_folds.png", dpi=120)
+print("Wrote sweep_folds.png")
+assert shares[0, -1] < shares[-1, -1]
