@@ -94,7 +94,7 @@ def render(name: str, entry: griffe.Object) -> str:
     template = TEMPLATES.get_template(f"{entry.kind.value}.md.jinja")
     _, body = template.render(griffe2md.prepare_context(entry, STYLE)).strip().split("\n", 1)
     # griffe2md links each type to an anchor that only a built site would have.
-    body = re.sub(r"\[([^\]]+)\]\(#[^)]*\)", r"\1", body)
+    body = re.sub(r"\[([^\[\]]+)\]\(#[^)]*\)", r"\1", body)
     return f"{'###' if entry.parent.is_class else '##'} {heading(name)}\n\n{body.strip()}"
 
 

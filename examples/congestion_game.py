@@ -25,17 +25,16 @@ def loads_of(roads):
     return jax.nn.one_hot(roads, len(CAPACITY)).sum(axis=0)
 
 
-def total_time(roads):
-    return own_time(roads).sum()
-
-
-def own_time(roads):
-    return minutes(loads_of(roads))[roads]
-
-
-def difference_utility(roads):
+def total_time(roads, conscience):
     loads = loads_of(roads)
-    return (loads * minutes(loads) - (loads - 1) * minutes(loads - 1))[roads]
+    return loads @ minutes(loads)
+
+
+def daily_number(roads, conscience):
+    """A driver's own time, plus `conscience` times the delay that it causes the others."""
+    loads = loads_of(roads)
+    delay = (loads - 1) * (minutes(loads) - minutes(loads - 1))
+    return (minutes(loads) + conscience * delay)[roads]
 
 
 def report(name, loads):
@@ -46,12 +45,13 @@ def report(name, loads):
 
 print(f"{'Drivers learn from':20} {'Drivers by road':>15} {'Mean minutes':>14}")
 times = []
-for name, private in (("Own time", own_time), ("Difference utility", difference_utility)):
+for name, conscience in (("Own time", 0.0), ("Difference utility", 1.0)):
     found = pdjax.search(
         jax.random.key(0),
         total_time,
         [len(CAPACITY)] * DRIVERS,
-        private=private,
+        private=daily_number,
+        args=(conscience,),
         max_evaluations=20_000,
     )
     # `found.state` is the best day that an observer saw. The drivers' habits are in the logits.

@@ -22,13 +22,13 @@ PLANT = np.array(
     ]
 )
 DISCOMFORT = (TEMPERATURES - 20.0) ** 2
+system = inference.conditional(PLANT.shape, {1: [0]})
+cost = inference.pull_back(system, pdjax.models.tables(PLANT.shape, [((1,), DISCOMFORT)]))
 
 
 @jax.jit
 def control(beta):
     """The log-probability of each setting. With the plant fixed, one Brouwer step is exact."""
-    system = inference.conditional(PLANT.shape, {1: [0]})
-    cost = inference.pull_back(system, pdjax.models.tables(PLANT.shape, [((1,), DISCOMFORT)]))
     logits = system.uniform().at[system.rows(1)].set(jnp.log(PLANT))
     is_plant = np.arange(len(logits)) >= system.rows(1).start
     return pdjax.parallel_step(cost, logits, beta, fixed=is_plant)[0, : len(SETTINGS)]
@@ -39,5 +39,5 @@ if __name__ == "__main__":
     print("beta  ", *(f"{name:>6}" for name in SETTINGS))
     for beta in (0.01, 0.1, 1.0, 10.0):
         print(f"{beta:<6}", *(f"{p:6.3f}" for p in np.exp(control(beta))))
-    print("cost  ", *(f"{cost:6.2f}" for cost in PLANT @ DISCOMFORT))
+    print("cost  ", *(f"{mean:6.2f}" for mean in PLANT @ DISCOMFORT))
     assert np.exp(control(10.0)).argmax() == np.argmin(PLANT @ DISCOMFORT)
