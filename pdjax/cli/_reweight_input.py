@@ -13,8 +13,8 @@ from pdjax.cli.reweight import Sources
 from pdjax.formats.numerals import is_mostly_numbers, read_numbers
 from pdjax.formats.table import TextTable, read_table
 from pdjax.formats.targets import Target, parse_target, read_targets
-from pdjax.formats.text import FormatError
-from pdjax.maxent import fold
+from pdjax.formats.text import FormatError, listing
+from pdjax.maxent._columns import Table, fold
 
 _ARGUMENTS = {"=": "targets", ">=": "lower", "<=": "upper"}
 
@@ -33,13 +33,13 @@ class Job:
 
     text: TextTable
     reweighted: NDArray[np.bool_]
-    table: maxent.Table
-    reference: maxent.Table | None
+    table: Table
+    reference: Table | None
     demands: dict[str, dict[Any, Any]]
 
 
 def load(sources: Sources) -> Job:
-    listed = read_targets(sources.targets, sources.decimal) if sources.targets else []
+    listed = read_targets(sources.targets, decimal=sources.decimal) if sources.targets else []
     # A column's name may hold a colon, and only the header can settle that.
     guessed = [parse_target(option, kind) for kind, option in sources.options]
     numeric = [name for name in (sources.weights, sources.outcome) if name]
@@ -60,8 +60,8 @@ def load(sources: Sources) -> Job:
         other = _read(sources.like, sources, sources.on or text.names)
     if sources.treated:
         reweighted, column = _untreated(text, sources.treated)
-        other, roles = _subset(text, ~reweighted), [*roles, column]
-    own = _subset(text, reweighted)
+        other, roles = text.subset(~reweighted), [*roles, column]
+    own = text.subset(reweighted)
     if other is None:
         return Job(text, reweighted, _typed(own, needed, numeric, sources), None, demands)
 
@@ -95,25 +95,20 @@ def _index(text: TextTable, name: str) -> int:
     found = found or [i for i, known in enumerate(text.names) if fold(known) == fold(name)]
     if len(found) != 1:
         cause = f"{'more than one' if found else 'no'} column is named {name!r}"
-        raise FormatError(text.path, text.header.line, f"{cause}; the header is {text.header.text}")
+        raise FormatError(text.path, text.header_line, f"{cause} among {listing(text.names)}")
     return found[0]
-
-
-def _subset(text: TextTable, chosen: NDArray[np.bool_]) -> TextTable:
-    rows = [row for row, kept in zip(text.rows, chosen.tolist(), strict=True) if kept]
-    return dataclasses.replace(text, rows=rows)
 
 
 def _typed(
     text: TextTable, names: Sequence[str], numeric: Sequence[str], sources: Sources
-) -> maxent.Table:
+) -> Table:
     """The named columns, as numbers if they are among `numeric`, and otherwise as text."""
     numbers = {_index(text, name) for name in numeric if name in names}
     columns = {
         text.names[i]: read_numbers(text, i, sources.decimal) if i in numbers else text.column(i)
         for i in dict.fromkeys(_index(text, name) for name in names)
     }
-    return maxent.Table(columns, str(text.path), [row.line for row in text.rows])
+    return Table(columns, str(text.path), text.lines)
 
 
 def _untreated(text: TextTable, condition: str) -> tuple[NDArray[np.bool_], str]:
@@ -121,7 +116,7 @@ def _untreated(text: TextTable, condition: str) -> tuple[NDArray[np.bool_], str]
     if not equals:
         raise ValueError(f"--treated {condition}: write it as COLUMN=VALUE")
     cells = {column: text.column(_index(text, column))}
-    table = maxent.Table(cells, str(text.path), [row.line for row in text.rows])
+    table = Table(cells, str(text.path), text.lines)
     labels, codes = table.categories(column)
     untreated: NDArray[np.bool_] = np.array([fold(label) != fold(value) for label in labels])[codes]
     if untreated.all() or not untreated.any():

@@ -8,11 +8,13 @@ import numpy as np
 
 from pdjax import maxent
 from pdjax.cli._reweight_input import Job, load
+from pdjax.cli.files import check_outputs, write_outputs
 from pdjax.cli.output import print_json, print_line, print_table
 from pdjax.cli.reweight import Sources
+from pdjax.formats.extended import with_column
 from pdjax.formats.numerals import decimal_mark
-from pdjax.formats.table import write_with_column
-from pdjax.formats.text import is_compressed
+from pdjax.formats.text import unpacked
+from pdjax.maxent._columns import fold
 
 
 def run(
@@ -21,10 +23,14 @@ def run(
     cap: float | None,
     output: Path | None,
     weight_name: str | None,
+    verbatim: bool,
     as_json: bool,
 ) -> None:
+    sources.data.stat()  # A missing folder is to be blamed on the input, not on the output.
+    output = output or _default_output(sources.data)
+    check_outputs([output], [sources.data, sources.targets, sources.like])
     job = load(sources)
-    output, name = _destination(sources, output), _column_name(job, weight_name)
+    name = _column_name(job, weight_name)
     if sources.treated and population is None:
         population = float(np.sum(~job.reweighted))  # As much as the treated, who count 1 each.
     found = maxent.reweight(
@@ -38,8 +44,9 @@ def run(
     weights = np.ones(len(job.reweighted))
     weights[job.reweighted] = found.weights
     mark = sources.decimal or decimal_mark(job.text) or "."
-    cells = (f"{weight:.15g}".replace(".", mark) for weight in weights.tolist())
-    write_with_column(job.text, output, name, cells)
+    cells = [f"{weight:.15g}".replace(".", mark) for weight in weights.tolist()]
+    text, guarded = with_column(job.text, name, cells, verbatim=verbatim)
+    write_outputs({output: text.encode()})
 
     if as_json:
         print_json(
@@ -51,39 +58,37 @@ def run(
             audit=audit,
             reference_mean=reference,
             output=str(output),
+            guarded_cells=guarded,
         )
         return
     _print_balance(found)
     if audit is not None:
         _print_audit(sources, audit, reference)
     print_line()
-    if job.text.preamble:
+    if job.text.left_out:
         print_line(
-            f"Took line {job.text.header.line} as the header, and left out what is above it."
+            f"Took line {job.text.header_line} as the header. "
+            f"Titles and comments left out: {job.text.left_out:,}."
+        )
+    if guarded:
+        print_line(
+            f"Cells that a spreadsheet would run, now with ' before them: {guarded:,}. "
+            "--verbatim leaves them alone."
         )
     print_line(f"Wrote {len(weights):,} rows to {output}, with the new column {name!r}.")
 
 
-def _destination(sources: Sources, output: Path | None) -> Path:
-    if output is None:
-        plain = sources.data.with_suffix("") if is_compressed(sources.data) else sources.data
-        output = sources.data.with_name(
-            f"{plain.stem}.weighted{sources.data.name[len(plain.stem) :]}"
-        )
-    inputs = filter(None, (sources.data, sources.targets, sources.like))
-    if output.exists() and any(output.samefile(path) for path in inputs):
-        raise ValueError(
-            f"{output} is an input, and is never written over; choose another --output"
-        )
-    return output
+def _default_output(data: Path) -> Path:
+    stem = unpacked(data).stem
+    return data.parent / f"{stem}.weighted{data.name.removeprefix(stem)}"
 
 
 def _column_name(job: Job, wanted: str | None) -> str:
-    taken = set(map(maxent.fold, job.text.names))
+    taken = set(map(fold, job.text.names))
     if wanted is None:
         names = itertools.chain(["weight"], (f"weight_{i}" for i in itertools.count(2)))
         return next(name for name in names if name not in taken)
-    if maxent.fold(wanted) in taken:
+    if fold(wanted) in taken:
         raise ValueError(f"{job.text.path} has a column {wanted!r}; choose another --weight-name")
     return wanted
 
@@ -96,7 +101,7 @@ def _print_balance(found: maxent.Reweighting) -> None:
         return ", ".join(f"{sign} {bound:.6g}" for sign, bound in sides if math.isfinite(bound))
 
     rows = [[x.name, target(x), f"{x.before:.6g}", f"{x.after:.6g}"] for x in found.balance]
-    print_table(["mean or share"], ["target", "before", "after"], rows)
+    print_table(["Mean or share"], ["Target", "Before", "After"], rows)
     weights = found.weights
     print_line()
     print_line(

@@ -5,10 +5,12 @@ import time
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from pdjax.cli import options
+from pdjax.cli.files import check_outputs, evidence_file, write_outputs
+from pdjax.cli.options import argument, flag, option
+from pdjax.cli.output import print_json, print_line, print_table
 
-from pdjax.cli.output import JsonFlag, print_json, print_line, print_table
-
+_FILES = ("", ".txt", ".gset", ".sparse", ".cnf", ".wcnf", ".col", ".uai")
 _REASONS = {
     "CONVERGED": "no state can be better",
     "TARGET_REACHED": "target reached",
@@ -20,42 +22,43 @@ _REASONS = {
 _LONGEST_SHOWN = 2000
 
 
-def _option(text: str, *names: str) -> Any:
-    return typer.Option(*names, help=text, show_default=False)
-
-
 def anneal(
     file: Annotated[
-        Path, typer.Argument(help="A Gset edge list, .sparse, .cnf, .wcnf, .col or .uai.")
+        Path, argument("A Gset edge list, or a .sparse, .cnf, .wcnf, .col or .uai file.")
     ],
-    sweeps: Annotated[int | None, _option("Stop after this many sweeps.")] = None,
-    time_limit: Annotated[float | None, _option("Stop after this many seconds.")] = None,
+    sweeps: Annotated[int | None, option("N", "Stop after this many sweeps.")] = None,
+    time_limit: Annotated[float | None, option("SECONDS", "Stop after this long.")] = None,
     target: Annotated[
-        float | None, _option("Stop at this energy, which is -cut for MaxCut.")
+        float | None, option("X", "Stop at this energy, which is -cut for MaxCut.")
     ] = None,
-    colors: Annotated[int | None, _option("The number of colours for a .col file.")] = None,
-    replicas: Annotated[int | None, _option("How many replicas; 32 a core by default.")] = None,
-    seed: Annotated[int, typer.Option(help="The random seed.", min=0, max=2**63 - 1)] = 0,
-    output: Annotated[Path | None, _option("Write the best state here, an index a line.")] = None,
-    progress: Annotated[bool | None, _option("Show a bar; by default, on a terminal.")] = None,
-    json: JsonFlag = False,
+    replicas: Annotated[int | None, option("N", "How many replicas; 32 a core by default.")] = None,
+    colors: Annotated[int | None, option("N", "The number of colours, for a .col file.")] = None,
+    evidence: options.Evidence = None,
+    ignore_evidence: options.IgnoreEvidence = False,
+    seed: options.Seed = 0,
+    output: Annotated[Path | None, options.output("Write the best state, an index a line.")] = None,
+    progress: Annotated[
+        bool | None, flag("--progress/--no-progress", "Show a bar; by default, on a terminal.")
+    ] = None,
+    json: options.Json = False,
 ) -> None:
-    """Search for the best cut, QUBO state, assignment or colouring. Ctrl-C prints the best yet."""
+    """Search for the best cut, QUBO state, assignment or colouring.
+
+    Ctrl-C prints the best state so far.
+    """
     import jax
     import numpy as np
 
     from pdjax.annealing._anneal import anneal as search
     from pdjax.core.status import Status
-    from pdjax.formats import read
-    from pdjax.models._discrete import Discrete
+    from pdjax.formats import read, require_extension
 
-    if colors is not None and ".col" not in file.name.lower():
-        raise ValueError("--colors is for .col files")
-    if output is not None and not output.resolve().parent.is_dir():
-        raise ValueError(f"{output}: there is no such folder to write in")
-    model = read(file, **({} if colors is None else {"colors": colors}))
-    if not isinstance(model, Discrete):
-        raise ValueError(f"{file} holds no energy to minimise; for a game use pdjax nash or qre")
+    kind = require_extension(file, *_FILES)
+    settings: dict[str, Any] = {} if colors is None else {"colors": colors}
+    if kind == ".uai" or evidence or ignore_evidence:
+        settings["evidence"] = evidence = evidence_file(file, evidence, ignore_evidence)
+    check_outputs([output], [file, evidence])
+    model = read(file, **settings)
 
     began = time.monotonic()
     result = search(
@@ -70,24 +73,25 @@ def anneal(
     seconds, state = time.monotonic() - began, np.asarray(result.state)
     facts = _facts(model, float(result.energy))
     if output is not None:
-        np.savetxt(output, state, "%d")
+        write_outputs({output: "".join(map("{}\n".format, state.tolist())).encode()})
     if json:
-        print_json(result, **facts, seconds=seconds)
+        print_json(result, omit=(), **facts, seconds=seconds)
         return
 
     energies = np.asarray(result.energies)
     rows = {
-        "variables": model.size,
-        "energy": f"{float(result.energy):.15g}",
-        **{name: f"{value:.15g}" for name, value in facts.items()},
-        "replicas at that energy": f"{np.sum(energies == energies[0])} of {len(energies)}",
-        "sweeps": int(result.sweeps),
-        "seconds": f"{seconds:.2f}",
-        "stopped": _REASONS[Status(int(result.status)).name],
+        **{name.capitalize(): f"{value:.15g}" for name, value in facts.items()},
+        "Energy": f"{float(result.energy) + 0:.15g}",
+        "Variables": str(model.size),
+        "Replicas at that energy": f"{np.sum(energies == energies[0])} of {len(energies)}",
+        "Sweeps": str(int(result.sweeps)),
+        "Seconds": f"{seconds:.2f}",
+        "Stopped": _REASONS[Status(int(result.status)).name],
     }
-    print_table([file.name], [""], ((name, str(value)) for name, value in rows.items()))
+    print_table([file.name], [""], rows.items())
+    print_line()
     if model.size <= _LONGEST_SHOWN:
-        print_line("state: " + (" " if model.choices > 2 else "").join(map(str, state.tolist())))
+        print_line("State: " + (" " if model.choices > 2 else "").join(map(str, state.tolist())))
     elif output is None:
         print_line("The state is too long to show; use --output or --json.")
 

@@ -2,11 +2,10 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
-import typer
-
-from pdjax.cli.output import JsonFlag
+from pdjax.cli import options
+from pdjax.cli.options import argument, flag, option
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,60 +26,55 @@ class Sources:
     decimal: str | None
 
 
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
-
-
 def reweight(
-    data: Annotated[Path, typer.Argument(metavar="DATA.csv", help="The rows to weight.")],
+    data: Annotated[Path, argument("The table of rows to weight.")],
     mean: Annotated[
-        list[str] | None, _option("COLUMN=X", "A column's mean; >= and <= work too. Repeatable.")
+        list[str] | None, option("COLUMN=X", "A column's mean; >= and <= work too. Repeatable.")
     ] = None,
     share: Annotated[
-        list[str] | None, _option("COLUMN:CATEGORY=X", "A category's share, as 0.52 or 52%.")
+        list[str] | None, option("COLUMN:CATEGORY=X", "A category's share, as 0.52 or 52%.")
     ] = None,
     total: Annotated[
-        list[str] | None, _option("COLUMN[:CATEGORY]=X", "A column's total, or a category's count.")
+        list[str] | None, option("COLUMN[:CATEGORY]=X", "A column's total, or a category's count.")
     ] = None,
     targets: Annotated[
-        Path | None, _option("FILE", "A table headed column,category,target, or a JSON object.")
+        Path | None, option("FILE", "A table headed column,category,target, or a JSON object.")
     ] = None,
-    like: Annotated[Path | None, _option("FILE", "Another table to resemble.")] = None,
+    like: Annotated[Path | None, option("FILE", "Another table to resemble.")] = None,
     treated: Annotated[
-        str | None, _option("COLUMN=VALUE", "Make the other rows resemble those with this value.")
+        str | None, option("COLUMN=VALUE", "Make the other rows resemble those with this value.")
     ] = None,
     on: Annotated[
         list[str] | None,
-        _option("COLUMNS", "The columns to match; by default all that are shared."),
+        option("A,B", "The columns to match; by default all that are shared."),
     ] = None,
     categorical: Annotated[
-        list[str] | None, _option("COLUMNS", "Columns of numbers to match as categories.")
+        list[str] | None, option("A,B", "Columns of numbers to match as categories.")
     ] = None,
-    weights: Annotated[str | None, _option("COLUMN", "Design weights to start from.")] = None,
-    population: Annotated[float | None, _option("X", "What the weights add up to.")] = None,
-    cap: Annotated[float | None, _option("X", "The largest weight that a row may get.")] = None,
-    outcome: Annotated[str | None, _option("COLUMN", "A column whose mean to audit.")] = None,
-    given: Annotated[str | None, _option("COLUMN", "Audit within each category of this.")] = None,
+    weights: Annotated[str | None, option("COLUMN", "Design weights to start from.")] = None,
+    population: Annotated[float | None, option("X", "What the weights add up to.")] = None,
+    cap: Annotated[float | None, option("X", "The largest weight that a row may get.")] = None,
+    outcome: Annotated[str | None, option("COLUMN", "A column whose mean to audit.")] = None,
+    given: Annotated[str | None, option("COLUMN", "Audit within each category of this.")] = None,
     output: Annotated[
-        Path | None,
-        _option("FILE", "Where to write; DATA.weighted.csv by default.", "--output", "-o"),
+        Path | None, options.output("Where to write; by default beside FILE, as NAME.weighted.csv.")
     ] = None,
-    weight_name: Annotated[str | None, _option("NAME", "The new column's name.")] = None,
-    separator: Annotated[
-        str | None, _option("CHARACTER", "What separates cells, or 'tab'.")
-    ] = None,
-    decimal: Annotated[
-        Literal[".", ","] | None, _option("MARK", "The decimal mark, where a table leaves doubt.")
-    ] = None,
-    as_json: JsonFlag = False,
+    weight_name: Annotated[str | None, option("NAME", "The new column's name.")] = None,
+    verbatim: Annotated[
+        bool, flag("--verbatim", "Write even the cells that a spreadsheet would run as they are.")
+    ] = False,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    json: options.Json = False,
 ) -> None:
-    """Weight a table's rows to meet targets: rake a survey, or balance a control group."""
+    """Weight a table's rows to meet targets.
+
+    This rakes a survey, or balances a control group. The rows are written out again with one more
+    column.
+    """
     from pdjax.cli._reweight_run import run
 
     typed = {"mean": mean, "share": share, "total": total}
-    separator = "\t" if separator in ("tab", "\\t") else separator
-    if separator is not None and len(separator) != 1:
-        raise ValueError("--separator must be one character, or 'tab'")
     if given and not outcome:
         raise ValueError("--given needs an --outcome to audit")
     if like and treated:
@@ -107,4 +101,4 @@ def reweight(
         separator=separator,
         decimal=decimal,
     )
-    run(sources, population, cap, output, weight_name, as_json)
+    run(sources, population, cap, output, weight_name, verbatim, json)

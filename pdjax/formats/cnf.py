@@ -6,15 +6,20 @@ from pathlib import Path
 import numpy as np
 
 from pdjax.core.checks import float_dtype
-from pdjax.formats.numbers import Numbers, drop_comments, scan, split_header
-from pdjax.formats.text import FormatError, read_text
+from pdjax.formats.dimacs import split_header
+from pdjax.formats.text import CUT_SHORT, extension, read_text
+from pdjax.formats.tokens import Tokens, plain_tokens
 from pdjax.models._clauses import Clauses, from_literals
 from pdjax.models._matrices import MOST_VARIABLES
+from pdjax.models._packing import Integers
 
 # The numbers that each format's header may hold: variables, clauses, and the weight of a hard one.
 _HEADERS = {"cnf": (2,), "wcnf": (2, 3)}
-# Stands for the `h` of a hard clause while the text is read as numbers.
-_HARD = 1e308
+_FORMS = "'p cnf VARIABLES CLAUSES' or 'p wcnf VARIABLES CLAUSES [TOP]'"
+# SATLIB's files end with a line that holds a % and then one that holds a stray 0.
+_STRAY_ZERO = re.compile(r"%(?<![^\s]%)[ \t]*+\n\s*+0(?=(?:\s++|[cC#%][^\n]*+)*+\Z)")
+# The MaxSAT Evaluation's files have no header, but count their clauses in a comment.
+_STATED_COUNT = re.compile(r'"ncls":[ \t]*(\d{1,15})')
 
 
 def read(path: Path) -> Clauses:
@@ -22,53 +27,48 @@ def read(path: Path) -> Clauses:
 
     A clause ends at its 0, not at the end of a line. Every clause of a CNF file has weight 1.
     """
-    # SATLIB's files end with a % and a stray 0.
-    text = re.split(r"\n[ \t]*%[ \t]*\n?\s*0?\s*\Z", read_text(path), maxsplit=1)[0]
-    text = drop_comments(text, "cC#%")
-    parts = split_header(path, text)
-    if parts is None and ".wcnf" not in path.name.lower():
-        raise FormatError(path, None, "there is no header of the form 'p cnf VARIABLES CLAUSES'")
-    kind, header, body = parts or ("wcnf", None, text)
-    if header is not None and len(header.values) not in _HEADERS.get(kind, ()):
-        line = int(header.lines[0]) if len(header.lines) else None
-        forms = "'p cnf VARIABLES CLAUSES' or 'p wcnf VARIABLES CLAUSES [TOP]'"
-        raise FormatError(path, line, f"the header must be {forms}")
-    if kind == "wcnf":
-        body = re.sub(r"\n[ \t]*[hH](?=[ \t])", f"\n{_HARD}", "\n" + body)[1:]
-    numbers = scan(path, body)
-    if header is None and not len(numbers.values):
-        raise FormatError(path, None, "the file is empty")
+    text = _STRAY_ZERO.sub(lambda match: match[0][:-1], read_text(path), count=1)
+    tokens = body = plain_tokens(path, text)
+    kind, variables, promised, top = "wcnf", None, None, np.inf
+    if tokens.kinds[0] == ord("p") or extension(path) != ".wcnf":
+        kind, header, body = split_header(tokens, _HEADERS, _FORMS)
+        variables = header.integer(0, "number of variables", 0, MOST_VARIABLES)
+        promised = header.integer(1, "number of clauses")
+        top = header[2:].numbers().min(initial=top)
 
-    ends = _clause_ends(numbers, weighted=kind == "wcnf")
+    weighted = kind == "wcnf"
+    ends = _clause_ends(body, weighted)
     starts = np.r_[0, ends + 1][:-1]
-    is_literal, weights = np.ones(len(numbers.values), bool), np.ones(len(ends))
+    is_literal, weights = np.ones(len(body), bool), np.ones(len(ends))
     is_literal[ends] = False
-    if kind == "wcnf":
-        is_literal[starts], weights = False, numbers.values[starts]
-        numbers.select(starts).reject(weights < 0, "the weight {} is negative")
-
-    variables, top = None, _HARD
-    if header is not None:
-        variables = int(header.select([0]).integers("number of variables", 0, MOST_VARIABLES)[0])
-        numbers.require_count(len(ends), int(header.select([1]).integers("count")[0]), "clauses")
-        top = header.values[2] if len(header.values) > 2 else top
+    if weighted:
+        is_literal[starts], weights = False, _weights(body[starts])
     limit = MOST_VARIABLES if variables is None else variables
-    literals = numbers.select(is_literal).integers("literal", -limit, limit)
-    lengths = ends - starts - (kind == "wcnf")
-    return from_literals(
-        literals, lengths, weights, weights >= top, variables, float_dtype(weights)
-    )
+    literals = body[is_literal].integers("literal", -limit, limit)
+    if promised is None and (stated := _STATED_COUNT.search(text)):
+        promised = max(int(stated[1]), len(ends))  # Clauses may have been added since.
+    if promised is not None:
+        tokens.require_count(len(ends), promised, "clauses")
+    lengths, hard = ends - starts - weighted, weights >= top
+    return from_literals(literals, lengths, weights, hard, variables, float_dtype(weights))
 
 
-def _clause_ends(numbers: Numbers, weighted: bool) -> np.ndarray:
+def _clause_ends(body: Tokens, weighted: bool) -> Integers:
     """The place of each clause's closing 0."""
-    ends = np.flatnonzero(numbers.values == 0)
+    ends = np.flatnonzero(body.values == 0)
     if weighted:
         # A weight may be 0 too. In a run of zeros, ends and weights take turns.
         opens_run = np.diff(ends, prepend=-2) > 1
         run_start = np.maximum.accumulate(np.where(opens_run, ends, 0))
         ends = ends[(ends - run_start + (run_start == 0)) % 2 == 0]
-    if len(numbers.values) and (not len(ends) or ends[-1] != len(numbers.values) - 1):
-        cause = "the last clause does not end with 0; is the file cut short?"
-        raise FormatError(numbers.path, int(numbers.lines[-1]), cause)
+    if len(body) and (not len(ends) or ends[-1] != len(body) - 1):
+        body[body.kinds != ord("h")].numbers()
+        body.fail(len(body), f"the last clause does not end with 0; {CUT_SHORT}")
     return ends
+
+
+def _weights(tokens: Tokens) -> np.ndarray:
+    """Each clause's weight, which is infinite where an `h` stands for it."""
+    soft = tokens.kinds != ord("h")
+    tokens[soft].reject(tokens[soft].numbers() < 0, "the weight {} is negative")
+    return np.where(soft, tokens.values, np.inf)

@@ -5,21 +5,29 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from pdjax.formats.numbers import drop_comments, scan
-from pdjax.formats.text import FormatError, read_text
+from pdjax.formats.text import read_text
+from pdjax.formats.tokens import Tokens, plain_tokens
 from pdjax.models._matrices import MOST_VARIABLES
 
+# Any number of weights up to this can be added up without overflow.
+_LARGEST_WEIGHT = 1e290
 
-def read_entries(path: Path, what: str) -> sparse.coo_array:
-    """The entries as they are listed. Indices count from 1, and a table without weights has 1s."""
-    numbers = scan(path, drop_comments(read_text(path), "#%c"))
-    if not len(numbers.values):
-        raise FormatError(path, None, "the file is empty")
-    in_header = numbers.lines == numbers.lines[0]
-    size, count = numbers.select(in_header).columns((2,), f"the variables and the {what}")
-    variables = int(size.integers("number of variables", 0, MOST_VARIABLES)[0])
-    first, second, *weights = numbers.select(~in_header).columns((3, 2), "i j weight")
-    numbers.require_count(len(first.values), int(count.integers(f"number of {what}")[0]), what)
-    ends = tuple(end.integers("index", 1, variables) - 1 for end in (first, second))
-    values = weights[0].values if weights else np.ones(len(first.values))
-    return sparse.coo_array((values, ends), (variables, variables))
+
+def read_entries(path: Path, what: str) -> tuple[sparse.coo_array, Tokens]:
+    """The entries as they are listed, and the first token of each.
+
+    Indices count from 1, and a table without weights has 1s.
+    """
+    tokens = plain_tokens(path, read_text(path))
+    header, body = tokens.split_line()
+    if len(header) != 2 or np.isnan(header.values).any():
+        header.fail(0, f"the first line must hold two numbers: how many variables and {what}")
+    size = header.integer(0, "number of variables", 0, MOST_VARIABLES)
+    rows, columns, *weights = body.columns((3, 2), "i j weight")
+    ends = tuple(end.integers("index", 1, size) - 1 for end in (rows, columns))
+    values = weights[0].numbers().copy() if weights else np.ones(len(rows))
+    for column in weights:
+        cause = f"the weight {{}} is out of range; the limit is {_LARGEST_WEIGHT:g}"
+        column.reject(np.abs(values) > _LARGEST_WEIGHT, cause)
+    tokens.require_count(len(rows), header.integer(1, f"number of {what}"), what)
+    return sparse.coo_array((values, ends), (size, size)), rows

@@ -1,104 +1,146 @@
 """Gambit's .efg files: a game tree, listed depth first."""
 
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from pdjax.formats.gambit import Tokens, numbered
+import numpy as np
+from numpy.typing import NDArray
+
+from pdjax.formats.gambit import MOST_PAYOFFS, Cursor, numbered, read_header, unquoted
+from pdjax.formats.scanning import NUMBER, OPEN, STRING
+from pdjax.formats.text import first
+from pdjax.formats.tokens import Tokens
 from pdjax.models._extensive_form import ExtensiveForm
 from pdjax.models._game import Labels
-from pdjax.models._tree import Chance, Decision, Node, Terminal, TreeError, extensive_form
+from pdjax.models._outline import Outline, TreeError, from_outline
+from pdjax.models._packing import Integers, ranges
 
-_CHANCE = 0  # In place of a player's number.
+_CHANCE, _PLAYER, _TERMINAL = b"cpt"
+_NODE = "a node (c, p or t)"
+# An information set's key is its player, which is 0 for chance, times this, plus its number.
+_NUMBERS = 2**32
+
+
+class _Sets(NamedTuple):
+    """The information sets in the order of their keys. A file need describe each only once.
+
+    Attributes:
+        of_nodes: the set of each node that is not terminal.
+        names: the place of each set's name, or -1.
+        starts, sizes: where each set's actions are in `actions`.
+        actions: the places of actions' names, or for chance of their probabilities.
+    """
+
+    keys: Integers
+    of_nodes: Integers
+    names: Integers
+    starts: Integers
+    sizes: Integers
+    actions: Integers
 
 
 def read(path: Path) -> ExtensiveForm:
-    tokens = Tokens(path)
-    title, players = tokens.header("EFG", "2")
-    tokens.skip_comment()
-    parser = _Parser(tokens, len(players))
-    root = parser.tree()
-    tokens.finish("the last node of the tree")
+    header, title, players = read_header(path, "EFG", "2")
+    header.accept(STRING)  # A comment.
+    tokens, kinds = header.tokens, header.kinds
+    starts = np.flatnonzero((kinds == _CHANCE) | (kinds == _PLAYER) | (kinds == _TERMINAL))
+    cursor, nodes = header.records(starts, _NODE), tokens[starts]
+    if len(nodes) * len(players) > MOST_PAYOFFS:
+        tokens.fail(header.place, f"nodes times players exceed the limit of {MOST_PAYOFFS:,}")
+    cursor.places += 1
+    cursor.take(STRING, "the node's name in quotes")
+    sets = _read_sets(cursor, nodes, len(players))
+    outcomes, payoffs = _read_outcomes(cursor, nodes, len(players))
+    cursor.require_adjacent(starts, _NODE)
+
+    inner, (owners, numbers) = nodes.kinds != _TERMINAL, np.divmod(sets.keys, _NUMBERS)
+    arity, node_sets = np.zeros(len(nodes), np.int64), np.full(len(nodes), -1)
+    arity[inner] = sets.sizes[sets.of_nodes]
+    _require_whole(tokens, np.append(starts, cursor.place), arity)
+    own = np.flatnonzero(owners)
+    node_sets[inner] = np.maximum(sets.of_nodes - (len(owners) - len(own)), -1)
+    drawn = sets.of_nodes[owners[sets.of_nodes] == 0]
+    chance = tokens.values[sets.actions[ranges(sets.starts[drawn], sets.sizes[drawn])]]
+    outline = Outline(
+        arity, node_sets, owners[own] - 1, numbers[own].tolist(), chance, outcomes, payoffs
+    )
     try:
-        game = extensive_form(root, sort_sets=True)
+        game = from_outline(outline)
     except TreeError as error:
-        tokens.fail(str(error), parser.positions.get(error.node, 0))
-    listed = [
-        [(key[1], *parser.sets[key]) for key in sorted(parser.sets) if key[0] == player]
-        for player in range(1, len(players) + 1)
-    ]
-    sets = tuple(tuple(name or str(number) for number, name, _ in own) for own in listed)
-    moves = tuple(tuple(numbered(actions) for _, _, actions in own) for own in listed)
-    return game.replace(labels=Labels(title, players, moves, sets))
+        nodes.fail(error.node, str(error))
+    return game.replace(labels=_labels(tokens, title, players, sets))
 
 
-class _Parser:
-    """Remembers information sets and outcomes, which a file need describe only once."""
+def _read_sets(cursor: Cursor, nodes: Tokens, players: int) -> _Sets:
+    inner, decides = nodes.kinds != _TERMINAL, nodes.kinds == _PLAYER
+    owners, starts, sizes = np.zeros((3, len(nodes)), np.int64)
+    owners[decides] = cursor.integers("player", 1, players, decides)
+    numbers = cursor.integers("information set's number", 0, _NUMBERS - 1, inner)
+    names = np.where(cursor.accept(STRING, inner), cursor.places - 1, -1)
+    listed, actions = cursor.accept(OPEN, inner), np.zeros(0, np.intp)
+    for where, kinds, wanted in (
+        (listed & decides, [STRING], "an action's name in quotes"),
+        (listed & ~decides, [STRING, NUMBER], "an action's name and probability,"),
+    ):
+        places, counts = cursor.items(bytes(kinds), wanted, where)
+        starts[where], sizes[where] = len(actions) + np.cumsum(counts) - counts, counts
+        actions = np.append(actions, places)
 
-    def __init__(self, tokens: Tokens, players: int) -> None:
-        self.tokens, self.players = tokens, players
-        self.sets: dict[tuple[int, int], tuple[str, list[Any]]] = {}
-        self.outcomes = {0: [0.0] * players}
-        self.positions: dict[Node | None, int] = {}
+    nodes, listed, starts, sizes = nodes[inner], listed[inner], starts[inner], sizes[inner]
+    keys, firsts, of_nodes = np.unique(
+        owners[inner] * _NUMBERS + numbers, return_index=True, return_inverse=True
+    )
+    known = firsts[of_nodes]
+    for k in first((sizes[known] == 0) | (listed & (sizes != sizes[known]))):
+        cause = (
+            f"had {sizes[known[k]]} actions, not {sizes[k]}" if k > known[k] else "has no actions"
+        )
+        nodes.fail(k, f"information set {numbers[k]} {cause}")
+    again = np.flatnonzero(listed & (nodes.kinds == _CHANCE))
+    here, before = (
+        cursor.tokens.values[actions[ranges(starts[rows], sizes[rows])]]
+        for rows in (again, known[again])
+    )
+    for k in np.repeat(again, sizes[again])[first(here != before)]:
+        nodes.fail(k, f"chance's information set {numbers[k]} had other probabilities")
+    return _Sets(keys, of_nodes, names[inner][firsts], starts[firsts], sizes[firsts], actions)
 
-    def tree(self) -> Node:
-        top: list[Node] = []
-        unfinished = [(top, 1)]
-        while unfinished:
-            siblings, wanted = unfinished[-1]
-            if len(siblings) + 1 == wanted:
-                unfinished.pop()
-            position, children = self.tokens.start, list[Node]()
-            node, count = self.node(children)
-            self.positions[node] = position
-            siblings.append(node)
-            if count:
-                unfinished.append((children, count))
-        return top[0]
 
-    def node(self, children: list[Node]) -> tuple[Node, int]:
-        """One node, and how many children the caller must append."""
-        tokens = self.tokens
-        kind = tokens.keyword("a node (c, p or t)", "c", "p", "t")
-        tokens.string("the node's name")
-        if kind == "t":
-            return Terminal(self.outcome()), 0
-        player = _CHANCE if kind == "c" else tokens.integer("a player's number")
-        if kind == "p" and not 1 <= player <= self.players:
-            tokens.fail(f"player {player} moves, but the players are 1 to {self.players}")
-        number = tokens.integer("an information set's number")
-        actions = self.actions(player, number)
-        if kind == "c":
-            return Chance(actions, children, self.outcome()), len(actions)
-        return Decision(player - 1, number, children, self.outcome()), len(actions)
+def _read_outcomes(
+    cursor: Cursor, nodes: Tokens, players: int
+) -> tuple[Integers, NDArray[np.float64]]:
+    """Each node's row in a table of payoffs, which begins with the null outcome's zeros."""
+    numbers = cursor.integers("outcome's number", 0, _NUMBERS - 1)
+    cursor.accept(STRING)
+    listed = cursor.accept(OPEN)
+    payoffs = np.concatenate([np.zeros((1, players)), cursor.payoffs(players, listed)])
+    own = np.cumsum(listed) * listed
+    _, firsts, of_nodes = np.unique(numbers, return_index=True, return_inverse=True)
+    rows = np.where(numbers > 0, own[firsts[of_nodes]], 0)
+    for k in first((numbers > 0) & (rows == 0)):
+        cursor.tokens.unexpected(cursor.places[k], f"the payoffs of outcome {numbers[k]}")
+    again = np.flatnonzero(listed & (own != rows))
+    for k in again[first((payoffs[own[again]] != payoffs[rows[again]]).any(axis=1))]:
+        before, here = payoffs[rows[k]].tolist(), payoffs[own[k]].tolist()
+        nodes.fail(k, f"outcome {numbers[k]} had the payoffs {before}, not {here}")
+    return rows, payoffs
 
-    def actions(self, player: int, number: int) -> list[Any]:
-        """The actions' names, or for chance their probabilities."""
-        tokens = self.tokens
 
-        def action() -> str | float:
-            name = tokens.string("an action's name")
-            return tokens.number("the action's probability") if player == _CHANCE else name
+def _require_whole(tokens: Tokens, bounds: Integers, arity: Integers) -> None:
+    """Checks that the last child of the tree is the last thing in the file."""
+    for last in first(np.cumsum(arity - 1) < 0):
+        if bounds[last + 1] < len(tokens):
+            tokens.unexpected(bounds[last + 1], "nothing after the last node of the tree")
+        return
+    tokens.unexpected(bounds[-1], _NODE)
 
-        name = tokens.string("a name") if tokens.at_string else ""
-        if tokens.next == "{":
-            actions = tokens.braced("the actions", action)
-            known = self.sets.setdefault((player, number), (name, actions))[1]
-            if not actions:
-                tokens.fail(f"information set {number} has no actions")
-            if len(actions) != len(known) or (player == _CHANCE and actions != known):
-                tokens.fail(f"information set {number} had the actions {known}, not {actions}")
-        elif (player, number) not in self.sets:
-            tokens.unexpected(f"the actions of information set {number}")
-        return self.sets[player, number][1]
 
-    def outcome(self) -> list[float]:
-        tokens = self.tokens
-        number = tokens.integer("an outcome's number")
-        tokens.skip_comment()
-        if tokens.accept("{"):
-            payoffs = tokens.payoffs(self.players)
-            if self.outcomes.setdefault(number, payoffs) != payoffs:
-                tokens.fail(f"outcome {number} had payoffs {self.outcomes[number]}, not {payoffs}")
-        elif number not in self.outcomes:
-            tokens.unexpected(f"the payoffs of outcome {number}")
-        return self.outcomes[number]
+def _labels(tokens: Tokens, title: str, players: tuple[str, ...], sets: _Sets) -> Labels:
+    names: list[list[str]] = [[] for _ in players]
+    moves: list[list[tuple[str, ...]]] = [[] for _ in players]
+    for k in np.flatnonzero(sets.keys >= _NUMBERS):
+        owner, number = divmod(sets.keys[k], _NUMBERS)
+        name = unquoted(tokens, sets.names[k]) if sets.names[k] >= 0 else ""
+        names[owner - 1].append(name or str(number))
+        moves[owner - 1].append(numbered(tokens, sets.actions[sets.starts[k] :][: sets.sizes[k]]))
+    return Labels(title, players, tuple(map(tuple, moves)), tuple(map(tuple, names)))

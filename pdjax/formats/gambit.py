@@ -1,153 +1,117 @@
-"""The tokens that Gambit's two formats share: quoted strings, braces and numbers."""
+"""What Gambit's two formats share: a header, quoted names, and lists between braces."""
 
-import math
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pdjax.formats.text import FormatError, read_text
+from pdjax.formats.scanning import CLOSE, NUMBER, OPEN, STRING
+from pdjax.formats.text import first, read_text
+from pdjax.formats.tokens import Tokens, quoted_tokens
+from pdjax.models._packing import Integers, ranges
 
-Item = TypeVar("Item")
-
-_TOKEN = re.compile(
-    r"""(?:[\s,]|\#[^\n]*)*+                # commas are spacing, and a comment ends with its line
-        ("(?:[^"\\]|\\.)*+"|[{}"]|[^\s,{}"\#]+|\Z)""",
-    re.VERBOSE | re.DOTALL,
-)
-_DECIMAL = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-_NUMBER = re.compile(rf"({_DECIMAL})(?:/({_DECIMAL}))?")
-_NOT_DECIMAL = re.compile(r"[^0-9eE+\-.\s,]")
+# Half a gigabyte of payoffs; real files hold thousands.
+MOST_PAYOFFS = 2**26
+END = 0  # The kind of what follows the last token.
 
 
-class Tokens:
-    """A cursor over a file. Every error gives the line of the token last looked at."""
+class Cursor:
+    """Places among a file's tokens that move on together, so that all records are read at once.
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.text = path, read_text(path)
-        self.end = self.start = 0
-        self.advance()
-        self.blamed = 0
+    A method's `where` says which of the places it applies to.
+    """
 
-    def advance(self) -> None:
-        match = _TOKEN.match(self.text, self.end)
-        assert match is not None
-        self.blamed, self.next = self.start, match[1]
-        if self.next:
-            self.start = match.start(1)
-        self.end = match.end()
-
-    def fail(self, cause: str, position: int | None = None) -> NoReturn:
-        """Blames the token last taken, unless a position is given."""
-        position = self.blamed if position is None else position
-        raise FormatError(self.path, self.text.count("\n", 0, position) + 1, cause)
-
-    def unexpected(self, wanted: str) -> NoReturn:
-        if self.next in ("", '"'):
-            self.fail(f"the file ends before {wanted}; it may be cut short", self.start)
-        self.fail(f"expected {wanted}, but found {self.next[:40]}", self.start)
+    def __init__(self, tokens: Tokens, places: Any) -> None:
+        self.tokens, self.places = tokens, np.array(places, np.intp, ndmin=1)
+        self.kinds = np.append(tokens.kinds, np.uint8(END))
 
     @property
-    def at_string(self) -> bool:
-        return len(self.next) > 1 and self.next[0] == '"'
+    def place(self) -> int:
+        """The last place, which while the header is read is the only one."""
+        return int(self.places[-1])
 
-    def accept(self, token: str) -> bool:
-        found = self.next == token
-        if found:
-            self.advance()
+    def records(self, starts: Integers, wanted: str) -> Self:
+        """A cursor over records, the first of which must begin here."""
+        if not len(starts) or starts[0] != self.place:
+            self.tokens.unexpected(self.place, wanted)
+        return type(self)(self.tokens, starts)
+
+    def require_adjacent(self, starts: Integers, wanted: str) -> None:
+        """Checks that each record has been read up to the start of the next."""
+        for place in self.places[first(self.places[:-1] != starts[1:])]:
+            self.tokens.unexpected(place, wanted)
+
+    def accept(self, kind: int, where: Any = True) -> NDArray[np.bool_]:
+        """Moves past a token of this kind where there is one, and says where that was."""
+        found: NDArray[np.bool_] = (self.kinds[self.places] == kind) & where
+        self.places = self.places + found
         return found
 
-    def keyword(self, wanted: str, *choices: str) -> str:
-        word = self.next.lower()
-        if word not in choices:
-            self.unexpected(wanted)
-        self.advance()
-        return word
+    def take(self, kind: int, wanted: str, where: Any = True) -> Integers:
+        """The places of tokens that must be of this kind."""
+        found = self.accept(kind, where)
+        for place in self.places[first(found != where)]:
+            self.tokens.unexpected(place, wanted)
+        return self.places[found] - 1
 
-    def string(self, wanted: str) -> str:
-        if not self.at_string:
-            self.unexpected(f"{wanted} in quotes")
-        text = re.sub(r'\\(["\\])', r"\1", self.next[1:-1])
-        self.advance()
-        return text
+    def integers(self, what: str, lowest: int, highest: int, where: Any = True) -> Integers:
+        return self.tokens[self.take(NUMBER, f"the {what}", where)].integers(what, lowest, highest)
 
-    def integer(self, wanted: str) -> int:
-        if not re.fullmatch(r"[0-9]{1,30}", self.next):
-            self.unexpected(wanted)
-        value = int(self.next)
-        self.advance()
-        return value
+    def items(self, kinds: bytes, wanted: str, where: Any = True) -> tuple[Integers, Integers]:
+        """Reads lists up to their closing braces. Each item is a token of each of the `kinds`.
 
-    def number(self, wanted: str) -> float:
-        """A decimal or a fraction."""
-        if (match := _NUMBER.fullmatch(self.next)) is None:
-            self.unexpected(wanted)
-        denominator = float(match[2] or 1)
-        if denominator == 0 or not math.isfinite(value := float(match[1]) / denominator):
-            self.fail(f"{self.next[:40]} is not a finite number", self.start)
-        self.advance()
-        return value
+        Returns:
+            The place of every item's last token, and how many items each list has.
+        """
+        where = np.broadcast_to(where, self.places.shape)
+        starts, closers = self.places[where], np.flatnonzero(self.kinds == CLOSE)
+        ends = np.append(closers, len(self.tokens))[closers.searchsorted(starts)]
+        # Lists that lack their closing braces would overlap, which costs quadratic memory.
+        ends[:-1] = np.minimum(ends[:-1], starts[1:])
+        counts = -((starts - ends) // len(kinds))
+        places = ranges(starts, counts * len(kinds)).reshape(-1, len(kinds))
+        expected = np.frombuffer(kinds, np.uint8)[None]
+        for place in places.flat[first((self.kinds[places] != expected).ravel())]:
+            self.tokens.unexpected(place, f"{wanted} or }}")
+        self.places[where] = ends
+        self.take(CLOSE, f"{wanted} or }}", where)
+        return places[:, -1], counts
 
-    def braced(self, wanted: str, item: Callable[[], Item]) -> list[Item]:
-        self.keyword(f"{{ and {wanted}", "{")
-        items = []
-        while not self.accept("}"):
-            items.append(item())
-        return items
+    def names(self, wanted: str) -> tuple[str, ...]:
+        """One list of names, from its opening brace."""
+        self.take(OPEN, f"{{ and {wanted}")
+        return numbered(self.tokens, self.items(bytes([STRING]), f"{wanted} in quotes")[0])
 
-    def payoffs(self, players: int) -> list[float]:
-        """The numbers up to a closing brace, one for each player."""
-        values = []
-        while not self.accept("}"):
-            values.append(self.number("a payoff or }"))
-        if len(values) != players:
-            self.fail(f"an outcome has {len(values)} payoffs for {players} players")
+    def payoffs(self, players: int, where: Any = True) -> NDArray[np.float64]:
+        """Lists of one number a player, whose opening braces have been passed."""
+        places, counts = self.items(bytes([NUMBER]), "a payoff", where)
+        ends = self.places[np.broadcast_to(where, self.places.shape)] - 1
+        for k in first(counts != players):
+            self.tokens.fail(ends[k], f"an outcome has {counts[k]} payoffs for {players} players")
+        values: NDArray[np.float64] = self.tokens.values[places].reshape(-1, players)
         return values
 
-    def rest(self, count: int, noun: str, item: Callable[[], float]) -> NDArray[np.float64]:
-        """Exactly `count` items, which end the file."""
-        values: list[float] = []
-        while self.next and len(values) < count:
-            values.append(item())
-        if len(values) < count:
-            self.fail(f"the file ends after {len(values)} of {count} {noun}; it may be cut short")
-        self.finish(f"the {count} {noun} that the header calls for")
-        return np.array(values)
 
-    def plain_rest(self, count: int) -> NDArray[np.float64] | None:
-        """The rest of the file in one go, if it is exactly `count` finite decimals."""
-        body = self.text[self.start :]
-        if _NOT_DECIMAL.search(body):
-            return None
-        try:
-            values = np.array(body.replace(",", " ").split(), float)
-        except ValueError:
-            return None
-        return values if len(values) == count and np.isfinite(values).all() else None
-
-    def finish(self, after: str) -> None:
-        if self.next:
-            self.fail(f"found {self.next[:40]} after {after}", self.start)
-
-    def header(self, name: str, version: str) -> tuple[str, tuple[str, ...]]:
-        """The title and the players' names."""
-        self.keyword(f"the header {name} {version} R", name.lower())
-        self.keyword(f"format version {version}", version)
-        self.keyword("R or D after the version", "r", "d")
-        title = self.string("the title")
-        players = self.braced("the players' names", lambda: self.string("a player's name"))
-        if not players:
-            self.fail("the game has no players")
-        return title, numbered(players)
-
-    def skip_comment(self) -> None:
-        if self.at_string:
-            self.advance()
+def read_header(path: Path, name: str, version: str) -> tuple[Cursor, str, tuple[str, ...]]:
+    """A cursor just past the header, the title, and the players' names."""
+    tokens = quoted_tokens(path, read_text(path))
+    for index, choices in enumerate([(name,), (version,), ("R", "D")]):
+        if tokens.spelling(index).upper() not in choices:
+            tokens.unexpected(index, f"the header {name} {version} R")
+    cursor = Cursor(tokens, 3)
+    title = unquoted(tokens, cursor.take(STRING, "the title in quotes")[0])
+    if not (players := cursor.names("a player's name")):
+        tokens.fail(cursor.place - 1, "the game has no players")
+    return cursor, title, players
 
 
-def numbered(names: list[str]) -> tuple[str, ...]:
-    """Names with each blank one replaced by its number from 1."""
-    return tuple(name or str(number) for number, name in enumerate(names, 1))
+def unquoted(tokens: Tokens, place: int) -> str:
+    return re.sub(r'\\(["\\])', r"\1", tokens.spelling(place)[1:-1])
+
+
+def numbered(tokens: Tokens, places: Iterable[int]) -> tuple[str, ...]:
+    """The names at these places, with each blank one replaced by its number from 1."""
+    return tuple(unquoted(tokens, place) or str(k) for k, place in enumerate(places, 1))

@@ -1,16 +1,16 @@
 """Numbers in a table's cells, written with a decimal point or a decimal comma."""
 
-import contextlib
 import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pdjax.formats.table import TextTable
-from pdjax.formats.text import FormatError
+from pdjax.formats.text import excerpt
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "."}
 # Digits may be grouped in threes, by the other mark, a space or an apostrophe.
@@ -39,8 +39,8 @@ def parse_number(text: str, mark: str = ".") -> float | None:
 
 def decimal_mark(table: TextTable) -> str | None:
     """The one mark that the table's numbers show, where some can be read in only one way."""
-    marks = _evidence(cell for row in table.rows[:_ROWS_FOR_EVIDENCE] for cell in row.cells)
-    return marks.pop() if len(marks) == 1 else None
+    rows = map(table.records.cells_of, table.rows[:_ROWS_FOR_EVIDENCE])
+    return _only(_evidence(cell for cells in rows for cell in cells))
 
 
 def is_mostly_numbers(cells: Sequence[str]) -> bool:
@@ -59,30 +59,44 @@ def read_numbers(table: TextTable, index: int, mark: str | None = None) -> NDArr
         mark: the decimal mark. By default the column shows it, or else the rest of the table does.
     """
     cells = table.column(index)
-    if mark == "." or (mark is None and table.separator == ","):
-        with contextlib.suppress(ValueError):  # Plain numbers need none of what follows.
-            if "_" not in "".join(cells):
-                return np.array(cells, np.float64)
+    likely = mark or (
+        "." if table.separator == "," else _only(_evidence(cells[:_ROWS_FOR_EVIDENCE]))
+    )
+    if (plain := _plain_numbers(cells, likely)) is not None:
+        return plain
 
-    def fail(cell: str, cause: str) -> FormatError:
-        line = table.rows[cells.index(cell)].line
-        return FormatError(table.path, line, f"{cell!r} in column {table.names[index]!r} {cause}")
+    def fail(cell: str, cause: str) -> NoReturn:
+        column = excerpt(table.names[index])
+        table.fail(cells.index(cell), f"{excerpt(cell)} in column {column} {cause}")
 
     spellings = dict.fromkeys(cells)
-    if mark is None:
-        shown = _evidence(spellings)
-        mark = shown.pop() if len(shown) == 1 else decimal_mark(table)
+    mark = mark or _only(_evidence(spellings)) or decimal_mark(table)
     if mark is None and table.separator != ";" and not any("," in cell for cell in spellings):
         mark = "."
     numbers = {}
     for cell in spellings:
         readings = {parse_number(cell, each) for each in mark or ".,"} - {None}
         if not readings:
-            raise fail(cell, "is not a number")
+            fail(cell, "is not a number")
         if len(readings) > 1 or (mark is None and _evidence([cell])):
-            raise fail(cell, "leaves the decimal mark in doubt; name it with --decimal")
+            fail(cell, "leaves the decimal mark in doubt; name it with --decimal")
         numbers[cell] = readings.pop()
     return np.array([numbers[cell] for cell in cells], np.float64)
+
+
+def _plain_numbers(cells: list[str], mark: str | None) -> NDArray[np.float64] | None:
+    """The column at once, if it holds only numbers with no other mark, which is the usual case."""
+    joined = "\0".join(cells)
+    if any(other in joined for other in {"_", ".", ","} - {mark or ""}):
+        return None
+    try:
+        return np.array(joined.replace(",", ".").split("\0") if mark == "," else cells, np.float64)
+    except ValueError:
+        return None
+
+
+def _only(marks: set[str]) -> str | None:
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _evidence(cells: Iterable[str]) -> set[str]:

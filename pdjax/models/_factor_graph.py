@@ -14,6 +14,7 @@ from pdjax.core.model import team_fields
 from pdjax.core.struct import static
 from pdjax.models._builders import as_sizes, as_terms, incidence
 from pdjax.models._discrete import Discrete
+from pdjax.models._packing import to_device
 from pdjax.models._structure import Structure
 from pdjax.models._terms import TermGroup, Terms
 
@@ -143,8 +144,8 @@ def from_entries(
     zeros = entries == (-np.inf if log else 0)
     energies = -xp.where(zeros, 0, entries) if log else -xp.log(xp.where(zeros, 1, entries))
     penalty = _penalty(structure, energies if xp is np else jax.lax.stop_gradient(energies))
-    energies, zeros, penalty = (jnp.asarray(x, dtype) for x in (energies, zeros, penalty))
-    return FactorGraph(energies, zeros, penalty, structure)
+    arrays: Any = (xp.asarray(x, dtype) for x in (energies, zeros, penalty))
+    return to_device(FactorGraph(*arrays, structure=structure))
 
 
 def _penalty(structure: Structure, energies: AnyArray) -> AnyArray:

@@ -78,20 +78,34 @@ def _tidy(
 
 def _occurrences(padded: Integers, lengths: Integers, variables: int) -> Occurrences:
     width = int(np.clip(lengths.max(initial=0) - 1, 1, _WIDEST_CHUNK))
-    clause_of = np.repeat(np.arange(len(lengths)), lengths)
-    chunk_counts = np.maximum(-(-(lengths - 1) // width), 1)[clause_of]
-    literal = np.repeat(np.arange(len(clause_of)), chunk_counts)
-    chunk, clause = ranges(np.zeros_like(chunk_counts), chunk_counts), clause_of[literal]
+    # Clauses of one length lie together, and share one pattern of chunks.
+    counts = np.bincount(lengths, minlength=1)
+    sizes = np.union1d(0, np.flatnonzero(counts))
+    counts = counts[sizes]
+    ends = np.cumsum(sizes * counts)
+    blocks = (
+        _chunks(padded[end - size * count : end].reshape(count, size), width, padded[-1])
+        for size, count, end in zip(sizes, counts, ends, strict=True)
+    )
+    others, own, owners = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+    chunk_counts = lengths * np.maximum(-(-(lengths - 1) // width), 1)
+    clauses = np.repeat(np.arange(len(lengths), dtype=np.int32), chunk_counts)
 
-    ends = np.cumsum(lengths)[clause, None]
-    places = ends - lengths[clause, None] + chunk[:, None] * width + np.arange(width)
-    places += places >= literal[:, None]
-    real = places < ends
-    others = padded[np.where(real, places, -1)]
-    owners, states = np.divmod(padded[literal], 2)
-    own = np.where(chunk == chunk_counts[literal] - 1, states, -1).astype(np.int32)
-
-    colors = color(variables, np.repeat(owners, real.sum(axis=1)), others[real] // 2)
-    tiles = pack(colors, owners, width=1)
-    arrays: Any = others, own, clause.astype(np.int32), owners, colors, tiles
+    # Both literals of a pair read each other, and the colouring needs to hear of it only once.
+    readers, neighbors = np.repeat(owners, width), others.ravel() >> 1
+    once = np.flatnonzero(neighbors < readers)
+    colors = color(variables, readers[once], neighbors[once])
+    arrays: Any = others, own, clauses, owners, colors, pack(colors, owners, width=1)
     return Occurrences(*arrays)
+
+
+def _chunks(clauses: Integers, width: int, padding: int) -> tuple[Integers, Integers, Integers]:
+    """`others`, `own` and `owners` for a table of clauses that have one length."""
+    length = clauses.shape[1]
+    count = max(-(-(length - 1) // width), 1)
+    places = np.arange(count * width)[None]
+    places = np.minimum(places + (places >= np.arange(length)[:, None]), length)
+    others = np.pad(clauses, ((0, 0), (0, 1)), constant_values=padding).take(places, axis=1)
+    own = np.full((clauses.size, count), -1, np.int32)
+    own[:, -1] = clauses.ravel() & 1
+    return others.reshape(-1, width), own.ravel(), np.repeat(clauses.ravel() >> 1, count)

@@ -1,5 +1,4 @@
-import gzip
-import json
+"""Edge lists and DIMACS files."""
 
 import numpy as np
 import pytest
@@ -12,9 +11,11 @@ STATES = brute.every_state(4)
 CLAUSES = [[1, -2], [2, 3, -4], [], [-1, 1]]
 FALSE = brute.unsatisfied(CLAUSES, STATES)
 GSET = "4 4 \n1 2 1\n2 1 2 \n2 3 -1.5\n3 3 7\n"
+CUT = -3.0 * (STATES[:, 0] != STATES[:, 1]) + 1.5 * (STATES[:, 1] != STATES[:, 2])
 FILES = {
-    "G0": (GSET, -3.0 * (STATES[:, 0] != STATES[:, 1]) + 1.5 * (STATES[:, 1] != STATES[:, 2])),
+    "G0": (GSET, CUT),
     "bare.txt": ("# no weights\n4 1\n1 4\n", -1.0 * (STATES[:, 0] != STATES[:, 3])),
+    "typed.txt": ("4 2\n1,2,\u22123 # a note\n2;\u00a03;1.5\x1a", -CUT),
     "a.sparse": ("4 2\n1 1 -3\n2 4 5\n", -3 * STATES[:, 0] + 10 * STATES[:, 1] * STATES[:, 3]),
     "a.cnf": (
         "c é\np cnf 4  4\n 1 -2 0 2\n3\nc inside\n-4 0\n0\n-1 1 0\n%\n0\n\n",
@@ -29,13 +30,14 @@ FILES = {
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_files_give_their_energies_however_they_were_saved(name, tmp_path):
+def test_files_give_their_energies(name, save):
     text, exact = FILES[name]
-    untidy = "\ufeff" + text.replace(" ", "\t").replace("\n", "\r\n\r\n").rstrip()
-    (tmp_path / name).write_text(text, "utf-8")
-    (tmp_path / f"{name}.gz").write_bytes(gzip.compress(untidy.encode()))
-    for path in tmp_path.iterdir():
-        np.testing.assert_array_equal(pdjax.read(path).column_energies(STATES.T), exact)
+    np.testing.assert_array_equal(pdjax.read(save(text, name)).column_energies(STATES.T), exact)
+
+
+def test_a_graph_has_the_colours_asked_for_or_those_that_greedy_needs(save):
+    path = save("p edge 4 4\ne 1 2\ne 2 3\ne 1 3\ne 3 4\n", "a.col")
+    assert (pdjax.read(path).choices, pdjax.read(path, colors=5).choices) == (3, 5)
 
 
 @pytest.mark.parametrize(
@@ -45,9 +47,9 @@ def test_files_give_their_energies_however_they_were_saved(name, tmp_path):
         (
             "G0",
             "3 2\n1 2 1\n",
-            "line 2: the header promises 2 edges, but there are 1; is the file cut",
+            "line 2: the header promises 2 edges, but the file has 1; is the file cut",
         ),
-        ("G0", "3 1\n1 2 1\n1 3 1\n", "promises 1 edges, but there are 2"),
+        ("G0", "3 1\n1 2 1\n1 3 1\n", "promises 1 edges, but the file has 2"),
         ("G0", "3 2\n1 2 1\n1 3", "line 3: expected 3 numbers"),
         ("G0", "3 1\n\n0 2 1\n", "line 3: the index 0 is out of range"),
         ("G0", "3 1\n1.5 2 1\n", "line 2: the index 1.5 is not a whole number"),
@@ -56,7 +58,15 @@ def test_files_give_their_energies_however_they_were_saved(name, tmp_path):
         ("G0", "3 1\n1 2 -\n", "line 2: '-' is not"),
         ("G0", "3 1\n1 2 1x", "line 2: '1x' is not"),
         ("G0", "99999999999 0\n", "line 1: the number of variables 99999999999 is out of range"),
-        ("a.sparse", "2 2\n1 2 1\n2 1 1\n", "give one triangle"),
+        ("a.sparse", "2 2\n1 2 1\n2 1 1\n", "line 3: both 2 1 and 1 2 are listed"),
+        ("G0", "My graph\n3 1\n1 2 1\n", "line 1: the first line must hold two numbers"),
+        ("G0", "3 1\n1 2 1e308\n", "line 2: the weight 1e308 is out of range"),
+        ("G0", "3 1\n1 2 1e-305\n", "G0: the coefficients .* out of range"),
+        ("G0", "3 1\n1 2 1,5\n", "line 2: the comma before 5 may be part of a number"),
+        ("a.wcnf", "h 2 0\n1,5 2 3 0\n", "line 2: the comma before 5"),
+        ("a.wcnf", "1 2 0\nh 99999999 0\n", "line 2: the literal 99999999 is out of range"),
+        ("a.wcnf", "1 2 h 0\n", "line 1: 'h' is not a finite number"),
+        ("a.col", "p edge 3 1 99999999\ne 1 2\n", "line 1: the number of colours 99999999 is out"),
         ("a.cnf", "1 2 0\n", "no header"),
         ("a.cnf", "p cnf 2\n", "line 1: the header must be"),
         ("a.cnf", "p cnf 2 2\n1 0\n", "promises 2 clauses"),
@@ -68,34 +78,6 @@ def test_files_give_their_energies_however_they_were_saved(name, tmp_path):
         ("a.col", "e 1 2\n", "no header"),
     ],
 )
-def test_faulty_files_are_refused_with_the_line_and_the_cause(name, text, message, tmp_path):
-    (tmp_path / name).write_text(text)
+def test_faulty_files_are_refused_with_the_line_and_the_cause(name, text, message, save):
     with pytest.raises(FormatError, match=message):
-        pdjax.read(tmp_path / name)
-
-
-def test_the_command_prints_a_table_or_json(command, tmp_path):
-    graph, saved = tmp_path / "[red]G0", tmp_path / "state"
-    graph.write_text(GSET)
-    code, table, bar = command("anneal", graph, "--sweeps", 20, "--progress", "--output", saved)
-    assert code == 0
-    assert "[red]G0" in table
-    assert ["cut", "3"] in [line.split() for line in table.splitlines()]
-    assert "100%" in bar
-    assert FILES["G0"][1][int(saved.read_text().replace("\n", ""), 2)] == -3
-
-    code, printed, errors = command("anneal", graph, "--target", -3, "--json")
-    result = json.loads(printed)
-    assert (code, errors, result["energy"], result["status"]) == (0, "", -3, "target_reached")
-
-
-def test_the_command_tells_bad_input_from_a_failed_search(command, tmp_path):
-    (tmp_path / "a.wcnf").write_text("h 1 0\nh -1 0\n")
-    for options, expected, cause in [
-        (["--sweeps", 10], 1, "hard clauses"),
-        (["--sweeps", 0], 2, "sweeps must be"),
-        (["--colors", 3], 2, ".col files"),
-    ]:
-        code, printed, errors = command("anneal", tmp_path / "a.wcnf", *options)
-        assert (code, printed, errors.count("\n")) == (expected, "", 1)
-        assert cause in errors
+        pdjax.read(save(text, name))

@@ -1,0 +1,3 @@
+from tests.formats.conftest import save
+
+__all__ = ["save"]
