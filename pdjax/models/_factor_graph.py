@@ -114,6 +114,10 @@ def factor_graph(
         evidence: the observed state of some variables.
         log: whether the tables hold logarithms, with -inf for zero.
 
+    Returns:
+        A model. `.given(evidence)` swaps its evidence, `.split(entries)` cuts a vector like its
+        `.energies` into tables, and `.penalty` is what a zero entry costs in `mean_field`.
+
     Examples:
         >>> rain, wet = ((0,), [0.8, 0.2]), ((0, 1), [[0.9, 0.1], [0.0, 1.0]])
         >>> model = factor_graph([2, 2], [rain, wet], {1: 1})

@@ -18,16 +18,21 @@ Payoffs: TypeAlias = ArrayLike | Sequence[ArrayLike]
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Terminal:
-    """An end of the game, with one payoff for each player."""
+    """An end of the game.
+
+    Attributes:
+        payoffs: one for each player.
+    """
 
     payoffs: Payoffs
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Decision:
-    """A move of a player, numbered from 0.
+    """A move of a player.
 
     Attributes:
+        player: numbered from 0.
         information_set: any label. The player cannot tell apart its nodes that share one.
         children: what follows each action, as a list or by the actions' names.
         payoffs: added to every play through this node.
@@ -41,7 +46,13 @@ class Decision:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Chance:
-    """A move of nature, with one probability for each child."""
+    """A move of nature.
+
+    Attributes:
+        probs: one for each child.
+        children: what follows each of nature's actions.
+        payoffs: added to every play through this node.
+    """
 
     probs: Payoffs
     children: "Sequence[Node]"
@@ -51,13 +62,15 @@ class Chance:
 Node: TypeAlias = Terminal | Decision | Chance
 
 
-def extensive_form(root: Node, *, sort_sets: bool = False) -> ExtensiveForm:
+def extensive_form(root: Node) -> ExtensiveForm:
     """A game of perfect recall from its tree. Payoffs and chance probabilities may be traced.
 
     Args:
         root: a tree of `Decision`, `Chance` and `Terminal` nodes.
-        sort_sets: number each player's information sets in the order of their labels. By default
-            it is the order in which a depth-first walk meets them.
+
+    Returns:
+        A game whose information sets are numbered, for each player, as a depth-first walk meets
+        them. `.labels.sets_of(profile)` yields each set's player, number and values.
 
     Examples:
         >>> reply = Decision(1, "entered", {"fight": Terminal([-1, -1]), "yield": Terminal([1, 1])})
@@ -69,7 +82,7 @@ def extensive_form(root: Node, *, sort_sets: bool = False) -> ExtensiveForm:
     outcomes, payoffs = _outcomes(nodes)
     players = payoffs.shape[1]
     moves = _moves_by_set(nodes, players)
-    keys = sorted(moves) if sort_sets else sorted(moves, key=lambda key: key[0])
+    keys = sorted(moves, key=lambda key: key[0])
     numbers = {key: number for number, key in enumerate(keys)}
     sets = [numbers[x.player, x.information_set] if isinstance(x, Decision) else -1 for x in nodes]
     chances = [_as_chance(node) for node in nodes if isinstance(node, Chance)]
