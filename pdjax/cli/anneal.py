@@ -88,6 +88,8 @@ def anneal(
         "Seconds": f"{seconds:.2f}",
         "Stopped": _REASONS[Status(int(result.status)).name],
     }
+    if evidence is not None:
+        rows["Evidence"] = evidence.name
     print_table([file.name], [""], rows.items())
     print_line()
     if model.size <= _LONGEST_SHOWN:

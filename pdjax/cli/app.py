@@ -4,6 +4,7 @@ import contextlib
 import gc
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -14,8 +15,10 @@ import typer
 from pdjax.cli import anneal, demo, games, infer, reweight
 from pdjax.cli.output import print_remark
 
-_FAILED_SOLVE, _BAD_INPUT = 1, 2
+_FAILED_SOLVE, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 _HELP = ["--help", "-h"]
+# A solver's message names its Python arguments, and these are spelt differently as options.
+_ARGUMENT = re.compile(r"(?<!\S)(time_limit|max_parents|per_player|break_symmetry)(?![^\s,;])")
 # Importing and tracing make a million objects that all stay. Looking for garbage among them
 # after every 700, as Python does, takes a fifth of a short command's time.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -66,11 +69,11 @@ def _cache_folder() -> Path | None:
 def run(arguments: Sequence[str]) -> int:
     """Runs one command and returns its exit code."""
     arguments = arguments or ["--help"]
-    if set(_HELP).isdisjoint(arguments):
-        configure_jax()
     try:
+        if set(_HELP).isdisjoint(arguments):
+            configure_jax()
         code = app(arguments, prog_name="pdjax", standalone_mode=False) or 0
-        sys.stdout.flush()
+        print(end="", flush=True)
         return int(code)
     except typer.TyperException as error:
         return _complain(error.format_message(), _BAD_INPUT)
@@ -83,6 +86,8 @@ def run(arguments: Sequence[str]) -> int:
         return _complain(str(error), _FAILED_SOLVE)
     except MemoryError:
         return _complain("the problem does not fit in memory", _FAILED_SOLVE)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
 
 
 def main() -> None:
@@ -92,10 +97,13 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     code = run(sys.argv[1:])
+    if sys.stdout is not None:
+        with contextlib.suppress(OSError):  # `run` has said so, and Python would say it again.
+            sys.stdout.close()
     gc.freeze()  # The process is ending, so collecting its garbage would gain nothing.
     sys.exit(code)
 
 
 def _complain(message: str, code: int) -> int:
-    print_remark(message)
+    print_remark(_ARGUMENT.sub(lambda name: "--" + name[0].replace("_", "-"), message))
     return code

@@ -74,7 +74,7 @@ def nash(
 
 def fit(
     files: Annotated[
-        list[Path], argument("One or more .nfg or .efg games, and then their counts.", "FILE...")
+        list[Path], argument("One or more .nfg or .efg games, and then their counts.")
     ],
     counts: Annotated[Path | None, option("FILE", "The counts, if not the last FILE.")] = None,
     per_player: Annotated[bool, flag("--per-player", "Fit a beta for each player.")] = False,
@@ -140,6 +140,9 @@ def print_equilibrium(game: "Game", result: "Equilibrium", heading: str) -> None
                 (labels.players[player], f"{result.payoffs[player]:.6g}") if first else ("", "")
             )
             rows.append([owner, *where, name, f"{probs[move]:.6f}", payoff])
+    for player, own in enumerate(labels.moves):
+        if not own:
+            rows.append([labels.players[player], "", "", "", f"{result.payoffs[player]:.6g}"])
     print_table(["Player", *["Set"] * bool(labels.sets), "Move"], ["Probability", "Payoff"], rows)
     if result.folds or result.bifurcations:
         print_line()

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 import typer
 
 
-def argument(text: str, metavar: str = "FILE") -> Any:
-    return typer.Argument(metavar=metavar, help=text, show_default=False)
+def argument(text: str) -> Any:
+    return typer.Argument(metavar="FILE", help=text, show_default=False)
 
 
 def option(metavar: str, text: str, *names: str, **settings: Any) -> Any:

@@ -182,7 +182,8 @@ def _tidied(lines: list[str], separator: str, line_bounds: list[int]) -> Iterabl
                 return line.replace('"', "'")
         return line
 
-    return map(tidy, itertools.count(), lines) if "#" in text or padding.search(text) else lines
+    untidy = any(mark in text for mark in ("#", *(f'"{blank}' for blank in blanks)))
+    return map(tidy, itertools.count(), lines) if untidy else lines
 
 
 def _find_header(

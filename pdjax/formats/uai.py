@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdjax.core.checks import float_dtype
-from pdjax.formats.text import CUT_SHORT, first, read_text, unpacked
+from pdjax.formats.text import CUT_SHORT, FormatError, first, read_text, unpacked
 from pdjax.formats.tokens import Tokens, plain_tokens
 from pdjax.models._factor_graph import FactorGraph, from_entries
 from pdjax.models._packing import Integers, ranges
@@ -113,7 +113,9 @@ def _entries(tokens: Tokens, place: int, needed: NDArray[np.float64]) -> NDArray
 
 def _read_evidence(path: Path, sizes: Integers) -> tuple[tuple[int, int], ...]:
     """Pairs of a variable and its state, in the order of the variables."""
-    tokens = plain_tokens(path, read_text(path))
+    if not (text := read_text(path)).strip():
+        raise FormatError(path, None, "the file is empty; if nothing is observed, it must hold a 0")
+    tokens = plain_tokens(path, text)
     # The older form begins with a number of samples, which makes one sample's count even.
     start = int(tokens.numbers()[0] == 1 and len(tokens) % 2 == 0)
     promised, pairs = tokens.integer(start, "number of observed variables"), tokens[start + 1 :]

@@ -36,7 +36,10 @@ def call(function: Callable[..., Any], *arguments: Any, **static: Any) -> Any:
     if (data := _load(path)) is None:
         flat = jax.jit(lambda *leaves: function(*jax.tree.unflatten(structure, leaves), **static))
         shapes = (jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=x.weak_type) for x in types)
-        data = bytes(jax.export.export(flat)(*shapes).serialize())
+        try:
+            data = bytes(jax.export.export(flat)(*shapes).serialize())
+        except (ValueError, NotImplementedError):  # JAX stores only calls that it keeps stable.
+            return function(*arguments, **static)
         with contextlib.suppress(OSError), replacing(path) as file:
             file.write(hashlib.sha256(data).digest() + data)
     return jax.export.deserialize(bytearray(data)).call(*leaves)
