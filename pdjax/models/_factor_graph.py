@@ -148,8 +148,8 @@ def from_entries(
     zeros = entries == (-np.inf if log else 0)
     energies = -xp.where(zeros, 0, entries) if log else -xp.log(xp.where(zeros, 1, entries))
     penalty = _penalty(structure, energies if xp is np else jax.lax.stop_gradient(energies))
-    arrays: Any = (xp.asarray(x, dtype) for x in (energies, zeros, penalty))
-    return to_device(FactorGraph(*arrays, structure=structure))
+    arrays: Any = [xp.asarray(x, dtype) for x in (energies, zeros, penalty)]
+    return to_device(FactorGraph(arrays[0], arrays[1], arrays[2], structure))
 
 
 def _penalty(structure: Structure, energies: AnyArray) -> AnyArray:
