@@ -76,7 +76,7 @@ def main():
     parts = FIRST_DESIGN + SPREAD * np.random.default_rng(0).normal(size=(20_000, 2))
     first_yield = np.mean(np.asarray(each_meets_specification(parts)))
     best = gaussian.center(
-        keys[1], meets_specification, region.mean, max_evaluations=200_000, tolerance=SPREAD
+        keys[1], meets_specification, region.mean, max_evaluations=200_000, deviation=SPREAD
     )
     best_yield = f"{best.hit_rate:.1%} ± {best.hit_rate_stderr:.1%}"
     print(f"First design:   {describe(FIRST_DESIGN)}, yield {first_yield:.1%}")

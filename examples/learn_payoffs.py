@@ -70,7 +70,7 @@ def error(params):
 
 state, before = optimizer.init(params), error(params)
 for _ in range(STEPS):
-    rows = rng.integers(len(contexts), size=512)
+    rows = rng.integers(len(contexts), size=256)
     params, state = train(params, state, contexts[rows], moves[rows])
 print(f"Error in the payoffs: {before:.1%} before training, {error(params):.1%} after.")
 assert error(params) < before / 2

@@ -20,7 +20,7 @@ from docs import build_reference
 ROOT = Path(__file__).parent.parent
 WRITTEN = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 PACKAGES = "annealing|batch|blackbox|formats|games|gaussian|inference|maxent|models"
-SMALLER = {"imperfect_objects.py": ["3"]}  # Command-line arguments that shorten an example.
+SMALLER = {"imperfect_objects.py": ["1"]}  # Command-line arguments that shorten an example.
 
 
 def name_of(path):
