@@ -221,7 +221,7 @@ COMMANDS = {
 }
 
 
-def commands(*names: str) -> None:
+def commands(*keys: str) -> None:
     """Seconds for a whole process: the first with an empty cache, and then the same again."""
 
     def timings(command: str, write: Callable | None, sizes: tuple[int, ...]) -> Iterator[list]:
@@ -237,7 +237,7 @@ def commands(*names: str) -> None:
                 first, again = time_once(call)[0], min(time_once(call)[0] for _ in range(2))
             yield [f"`pdjax {command}`", f"{lines:,}" if write else "", first, again]
 
-    found = (row for name in names for row in timings(*COMMANDS[name]))
+    found = (row for key in keys for row in timings(*COMMANDS[key]))
     print_table(["Command", "Lines", "First run, s", "Repeated, s"], found)
 
 

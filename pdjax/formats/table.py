@@ -85,7 +85,7 @@ class TextTable:
         cells: list[str] = self.records.cells[self.records.cell_bounds[self.rows] + index].tolist()
         return cells
 
-    def subset(self, chosen: NDArray[np.bool_] | slice) -> Self:
+    def subset(self, chosen: NDArray[np.bool_]) -> Self:
         return dataclasses.replace(self, rows=self.rows[chosen])
 
     def fail(self, row: int, cause: str) -> NoReturn:
