@@ -2,19 +2,22 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint reference
 
 demo: $(VENV)/.has-core
 	$(BIN)/pdjax demo
 
 test: $(VENV)/.has-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: $(VENV)/.has-docs
+	$(BIN)/python docs/build_reference.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

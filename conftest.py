@@ -1,12 +1,15 @@
 """Settings and fixtures for the tests and the docstring examples."""
 
 import os
+import signal
 from importlib.util import find_spec
 from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
+
+from benchmarks import harness
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -35,6 +38,14 @@ def dtype(request):
 
 
 @pytest.fixture
+def ctrl_c():
+    """Gives Ctrl-C its usual handler, which a process that runs in the background lacks."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.fixture
 def rng():
     return np.random.default_rng(0)
 
@@ -50,15 +61,8 @@ def data():
 @pytest.fixture
 def compilations():
     """A list that gains an entry whenever JAX compiles a program."""
-    seen = []
-
-    def listen(event, duration, **details):
-        if event == "/jax/core/compile/backend_compile_duration":
-            seen.append(details)
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    yield seen
-    jax.monitoring.unregister_event_duration_listener(listen)
+    with harness.compilations() as seen:
+        yield seen
 
 
 @pytest.fixture

@@ -1,12 +1,15 @@
 """The timer, the table and the data folder that every benchmark uses."""
 
+import argparse
+import contextlib
+import inspect
 import os
 import platform
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +37,22 @@ def measure(call: Callable[[], object], *, seconds: float = 1.0, repeats: int = 
     return Timing(first, statistics.median(times), result)
 
 
+@contextlib.contextmanager
+def compilations() -> Iterator[list[object]]:
+    """A list that gains an entry whenever JAX compiles a program."""
+    seen = []
+
+    def listen(event, duration, **details):
+        if event == "/jax/core/compile/backend_compile_duration":
+            seen.append(details)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield seen
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Prints a Markdown table, each row as soon as it is measured."""
     print("\n| " + " | ".join(headers) + " |\n" + "|---" * len(headers) + "|")
@@ -57,15 +76,20 @@ def data_folder(name: str) -> Path | None:
     return Path(os.environ["PDJAX_DATA"]) / name
 
 
-def run_sections(sections: dict[str, Callable[[], None]]) -> None:
-    """Runs the sections named on the command line, or all of them."""
-    names = sys.argv[1:] or list(sections)
-    if unknown := set(names) - set(sections):
-        sys.exit(f"There is no section {unknown.pop()}; choose from {', '.join(sections)}.")
+def run_sections(sections: dict[str, Callable[..., None]]) -> None:
+    """Runs the sections named on the command line, or all of them. One with a parameter `names`
+    gets the instances that follow `--only`."""
+    parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; by default all")
+    parser.add_argument("--only", nargs="+", default=(), metavar="NAME", help="these instances")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(sections):
+        parser.error(f"there is no section {unknown.pop()}")
     print_machine()
-    for name in names:
+    for name in options.sections or sections:
         print(f"\n## {name}")
-        sections[name]()
+        selective = "names" in inspect.signature(sections[name]).parameters
+        sections[name](**{"names": tuple(options.only)} if selective else {})
 
 
 def peak_megabytes(program: str) -> float:

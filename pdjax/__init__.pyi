@@ -15,11 +15,13 @@ from .core.logits import entropy as entropy
 from .core.logits import kl as kl
 from .core.logits import probs as probs
 from .core.logits import sample as sample
+from .core.mean_field import MeanField as MeanField
 from .core.mean_field import mean_field as mean_field
 from .core.objectives import cross_entropy as cross_entropy
 from .core.objectives import free_energy as free_energy
 from .core.objectives import gaps as gaps
 from .core.objectives import kl_from_table as kl_from_table
+from .core.status import Result as Result
 from .core.status import SolveError as SolveError
 from .core.status import Status as Status
 from .core.steps import greedy_step as greedy_step

@@ -1,9 +1,7 @@
-"""python -m benchmarks.annealing [SECTION [INSTANCE ...]]; with no section, all of them."""
-
-import sys
+"""Annealing beside dwave-samplers."""
 
 from benchmarks.annealing import cuts, others
-from benchmarks.harness import print_machine
+from benchmarks.harness import run_sections
 
 SECTIONS = {
     section.__name__: section
@@ -24,9 +22,4 @@ SECTIONS = {
 }
 
 if __name__ == "__main__":
-    chosen, names = sys.argv[1:2] or SECTIONS, sys.argv[2:]
-    if not set(chosen) <= set(SECTIONS):
-        sys.exit(f"{__doc__}\nSections: {', '.join(SECTIONS)}")
-    print_machine()
-    for name in chosen:
-        SECTIONS[name](names)
+    run_sections(SECTIONS)

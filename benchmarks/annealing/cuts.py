@@ -133,7 +133,7 @@ def time_to_target(names):
     print_table(["graph", "ms", "sweeps", "SA ms", "SA sweeps", "times faster"], rows())
 
 
-def dense(_):
+def dense():
     """The time to 99.9% of the best cut seen, on a complete graph of 2,000 with weights of ±1.
 
     Runs are too long to repeat often, so each replica and each read counts as a trial. Where there

@@ -48,7 +48,7 @@ def coloring(names):
     _against_listed("col", names, 5, lambda _: 0, lambda record: {"colors": record["best"]})
 
 
-def constraints(_, count=10):
+def constraints(count=10):
     """Ten instances of each kind, under the default budget. An infeasible end would raise."""
     rng = np.random.default_rng(2027)
 
@@ -81,7 +81,7 @@ def constraints(_, count=10):
     print_table(["problem", "optimal", "worst gap %", "seconds"], rows())
 
 
-def stiff(_, seconds=0.3):
+def stiff(seconds=0.3):
     """QUBOs with a penalty 10,000 times the objective. The peer gets the best of four settings."""
     rng = np.random.default_rng(2027)
     problems = {
@@ -108,7 +108,7 @@ def stiff(_, seconds=0.3):
     print_table([f"problem, {seconds} s", "optimum", "ours", "SA"], rows())
 
 
-def first_call(_):
+def first_call():
     """Reading G22, preparing, compiling and annealing, after the imports of a new process."""
 
     def rows():
@@ -121,7 +121,7 @@ def first_call(_):
     print_table(["graph", "seconds", "energy"], rows())
 
 
-def million(_):
+def million():
     """Run this section alone, as it reports the peak memory of the process."""
     upper = instances.random_graph(np.random.default_rng(2027), 10**6, 6, signed=True)
     built, model = time_once(lambda: models.ising(upper))
@@ -138,7 +138,7 @@ def million(_):
     print_table(headers, [(built, prepared, seconds, f"{energy / 1e6:.4f}", peak)])
 
 
-def alone(_):
+def alone():
     """The rate of each kernel, with no peer and no data."""
     rng = np.random.default_rng(2027)
     literals = rng.integers(1, 2001, (8400, 3)) * rng.choice([-1, 1], (8400, 3))

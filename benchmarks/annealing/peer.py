@@ -1,11 +1,11 @@
 """Simulated annealing from dwave-samplers, on every core and with a tuned schedule."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from scipy import sparse
 
+from benchmarks.harness import time_once
 from pdjax.runtime.cores import core_count
 
 # Temperature falls linearly between these multiples of the root-mean-square norm of a row. On
@@ -55,10 +55,9 @@ class Peer:
             terms = self.linear, edges.row, edges.col, edges.data
             return simulated_annealing(reads, *terms, 1, betas, seeds[core], starts[core])[1]
 
-        began = time.perf_counter()
         with ThreadPoolExecutor(cores) as pool:
-            energies = np.concatenate(list(pool.map(run, range(cores))))
-        return energies + self.offset, time.perf_counter() - began
+            seconds, energies = time_once(lambda: list(pool.map(run, range(cores))))
+        return np.concatenate(energies) + self.offset, seconds
 
     def costs(self):
         """The seconds of a call that does nothing, and of each sweep."""

@@ -4,8 +4,6 @@ All start from one point with a step of 2. The peers restart with a doubled popu
 a fresh uniform point in [-4, 4]ⁿ.
 """
 
-import json
-
 import jax
 import numpy as np
 
@@ -106,22 +104,7 @@ def usual_population(size):
 PEERS = {"pycma": run_pycma, "modcma": run_modcma, "evosax": run_evosax}
 
 
-class Counts:
-    """Runs solvers. A peer's seeded counts never change, so they may be kept in a JSON file."""
-
-    def __init__(self, path=None):
-        self.path = path
-        self.kept = json.loads(path.read_text()) if path and path.exists() else {}
-
-    def run(self, solver, label, tally, size, seed):
-        """The evaluations spent, and whether they reached the target."""
-        if solver == "pdjax":
-            run_pdjax(tally, size, seed)
-            return tally.spent, tally.hit
-        name = f"{solver} {label} budget={tally.budget}"
-        if name not in self.kept:
-            PEERS[solver](tally, size, seed)
-            self.kept[name] = tally.spent, tally.hit
-            if self.path:
-                self.path.write_text(json.dumps(self.kept))
-        return self.kept[name]
+def count(solver, tally, size, seed):
+    """The evaluations that a solver spent, and whether they reached the target."""
+    (run_pdjax if solver == "pdjax" else PEERS[solver])(tally, size, seed)
+    return tally.spent, tally.hit

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.gaussian.counting import Tally
+from benchmarks.gaussian.counting import Tally, count
 from benchmarks.gaussian.speed import make_ellipsoid
 from benchmarks.harness import print_table
 
@@ -36,13 +36,13 @@ class RunningTime(NamedTuple):
         return f"{'' if self.hits else '>'}{self.evaluations:,.0f}{successes}"
 
 
-def ellipsoid(counts):
+def ellipsoid():
     solvers = "pdjax", "pycma", "modcma", "evosax"
 
     def trial(solver, size, instance):
         matrix, _ = make_ellipsoid(size, instance)
         tally = Tally(lambda x: np.sum((x @ matrix.T) ** 2, axis=-1), 0.0, 1_000_000)
-        return counts.run(solver, f"ellipsoid n={size} instance={instance}", tally, size, instance)
+        return count(solver, tally, size, instance)
 
     def row(size, running, instances):
         times = [RunningTime.of([trial(s, size, i) for i in instances]) for s in running]
@@ -57,14 +57,13 @@ def ellipsoid(counts):
     print_table(["n", *solvers, "share of pycma's"], rows())
 
 
-def bbob(counts, functions, size, instances, budget, peers):
+def bbob(functions, size, instances, budget, peers):
     import cocoex
 
     def trial(solver, function, instance):
         problem = cocoex.BareProblem("bbob", function, size, instance)
         tally = Tally(problem, problem.best_value(), budget)
-        label = f"f{function} n={size} instance={instance}"
-        return counts.run(solver, label, tally, size, 100 * function + instance)
+        return count(solver, tally, size, 100 * function + instance)
 
     ratios = {peer: [] for peer in peers}
 
@@ -85,11 +84,11 @@ def bbob(counts, functions, size, instances, budget, peers):
         print(f"{peer} takes {mean:.2f} times as many, on the {len(found)} that either solves")
 
 
-def unimodal(counts):
-    bbob(counts, UNIMODAL, 10, 5, 100_000, ("pycma", "modcma"))
-    bbob(counts, UNIMODAL, 40, 3, 400_000, ("pycma", "modcma"))
+def unimodal():
+    bbob(UNIMODAL, 10, 5, 100_000, ("pycma", "modcma"))
+    bbob(UNIMODAL, 40, 3, 400_000, ("pycma", "modcma"))
 
 
-def multimodal(counts):
-    bbob(counts, MULTIMODAL, 10, 5, 200_000, ("pycma", "modcma"))
-    bbob(counts, MULTIMODAL_IN_REACH, 40, 3, 1_000_000, ("modcma",))
+def multimodal():
+    bbob(MULTIMODAL, 10, 5, 200_000, ("pycma", "modcma"))
+    bbob(MULTIMODAL_IN_REACH, 40, 3, 1_000_000, ("modcma",))

@@ -1,14 +1,13 @@
-"""python -m benchmarks.inference [exact] [capped] [wide] [layer] [alone] [MODEL...]"""
+"""Inference against published and closed-form answers, and beside loopy belief propagation."""
 
 import json
-import sys
 from functools import partial
 
 import jax
 import numpy as np
 
 import pdjax
-from benchmarks.harness import data_folder, print_machine, print_table, time_once
+from benchmarks.harness import data_folder, print_table, run_sections, time_once
 from benchmarks.inference import layer
 from benchmarks.inference.loopy import loopy_marginals
 from benchmarks.inference.references import grid_couplings, kac_ward, read_marginals
@@ -66,7 +65,7 @@ def capped(names):
     print_table([*headers, "seconds"], rows())
 
 
-def wide(_, side=40, count=3):
+def wide(side=40, count=3):
     rng, edges = np.random.default_rng(0), 2 * side * (side - 1)
     grids = {
         "critical ferromagnet": np.full(edges, -0.4407),
@@ -93,9 +92,9 @@ def wide(_, side=40, count=3):
     print_table(["grid", "Kac-Ward ln Z", "error", "in %", "spread", "seconds"], rows())
 
 
-def alone(_):
-    wide(None, 16, 1)
-    wide(None, 26, 1)
+def alone():
+    wide(16, 1)
+    wide(26, 1)
     layer.compare(64, [1.0])
 
 
@@ -103,12 +102,9 @@ SECTIONS = {
     "exact": exact,
     "capped": capped,
     "wide": wide,
-    "layer": lambda _: layer.compare(256, [0.5, 1.0]),
+    "layer": lambda: layer.compare(256, [0.5, 1.0]),
     "alone": alone,
 }
 
 if __name__ == "__main__":
-    print_machine()
-    chosen = [name for name in sys.argv[1:] if name in SECTIONS] or list(SECTIONS)[:-1]
-    for section in chosen:
-        SECTIONS[section](tuple(name for name in sys.argv[1:] if name not in SECTIONS))
+    run_sections(SECTIONS)

@@ -1,4 +1,4 @@
-"""Runs the sections named on the command line, or all: solve, gradient, memory, bounds, alone."""
+"""Maximum entropy beside its peers, in float64."""
 
 import functools
 import subprocess
@@ -142,7 +142,4 @@ def bounds():
 
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
-    harness.print_machine()
-    sections = {f.__name__: f for f in (solve, gradient, memory, bounds, alone)}
-    for section in sys.argv[1:] or ["solve", "gradient", "memory", "bounds"]:
-        sections[section]()
+    harness.run_sections({f.__name__: f for f in (solve, gradient, memory, bounds, alone)})

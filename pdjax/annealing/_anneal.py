@@ -17,7 +17,6 @@ from pdjax.annealing._arguments import (
     as_start,
     as_sweeps,
     as_target,
-    positive_integer,
     require_finite_coefficients,
 )
 from pdjax.annealing._journal import Journal
@@ -28,7 +27,7 @@ from pdjax.annealing._rounds import default_sweeps, layout_of, sweep_cost
 from pdjax.annealing._samples import AnnealResult, score
 from pdjax.annealing._schedule import Cooling, first_ranking, share_out
 from pdjax.annealing._search import Request, Search
-from pdjax.core.checks import is_traced
+from pdjax.core.checks import as_size, is_traced
 from pdjax.core.status import Status, raise_failures, void_failures
 from pdjax.core.struct import PyTree, Struct
 from pdjax.runtime.backend import on_cpu
@@ -121,52 +120,62 @@ def anneal(
     if is_traced((seed, model, steps, seconds, goal, start)):
         if time_limit is not None or progress or checkpoint is not None:
             raise ValueError("time_limit, progress and checkpoint need the host, not jit or vmap")
-        result: AnnealResult = _traced.search(model, seed, steps, goal, start, groups, width)
-        return _keep(result, count)
+        found: AnnealResult = _traced.search(model, seed, steps, goal, start, groups, width)
+        return _keep(found, count)
 
     budget = Budget(
         None if steps is None else int(steps), None if seconds is None else float(seconds)
     )
-    threads = core_count() if workers is None else positive_integer("workers", workers)
+    threads = core_count() if workers is None else as_size("workers", workers, 1)
     request = Request(np.asarray(seed), groups, width, None if goal is None else float(goal), start)
     journal = Journal.open(checkpoint, model, request, budget)
     with budget.interruptible(), reporter(progress, "Annealing") as report:
         plan = plan_for(model)
-        result = Search(plan, request, budget, report, journal).run(min(threads, groups))
-    result = _keep(result, count)
-    failed, result = not result.ok, _on_device(result)
-    return raise_failures(void_failures(result), "anneal", _ADVICE) if failed else result
+        found = Search(plan, request, budget, report, journal).run(min(threads, groups))
+    failed, found = not found.ok, _on_device(_keep(found, count))
+    return raise_failures(void_failures(found), "anneal", _ADVICE) if failed else found
 
 
 class AnnealState(Struct):
     """One anneal of a group of replicas, part of the way through. It is enough to resume from."""
 
+    model: Any
     landscape: Landscape
     motion: PyTree
     cooling: Cooling
 
     @property
-    def done(self) -> Array:
-        return self.cooling.left <= 0
+    def running(self) -> Array:
+        """Whether the schedule has sweeps left."""
+        return self.cooling.left > 0
 
 
 def init(
-    key: Array, model: Any, *, sweeps: ArrayLike, replicas: int = _GROUP_WIDTH, start: PyTree = None
+    key: Array,
+    model: Any,
+    *,
+    sweeps: ArrayLike,
+    start: PyTree = None,
+    replicas: int = _GROUP_WIDTH,
+    logits: PyTree = None,
+    args: tuple[PyTree, ...] = (),
 ) -> AnnealState:
     """Begins a single anneal, with all presets side by side, for `step` to take through.
+
+    The arguments are those of `anneal`.
 
     Examples:
         >>> from pdjax.models import ising
         >>> model = ising([[0, -1], [0, 0]], h=[0.5, 0])
         >>> state = init(jax.random.key(0), model, sweeps=20)
-        >>> while not state.done:
+        >>> while state.running:
         ...     state = step(state)
-        >>> finish(model, state).state.tolist()
+        >>> result(state).state.tolist()
         [0, 0]
     """
-    model = as_model(model, None, ())
+    model = as_model(model, logits, args)
     require_finite_coefficients(model)
-    presets = share_out(first_ranking(), positive_integer("replicas", replicas))
+    presets = share_out(first_ranking(), as_size("replicas", replicas, 1))
     state: AnnealState = _init(
         model, as_seed(key), presets, as_sweeps(sweeps), as_start(model, start)
     )
@@ -174,14 +183,14 @@ def init(
 
 
 def step(state: AnnealState) -> AnnealState:
-    """One sweep. Once the anneal is done, further sweeps are greedy."""
+    """One sweep. Once the schedule has ended, further sweeps are greedy."""
     return _step(state)  # type: ignore[no-any-return]
 
 
-def finish(model: Any, state: AnnealState) -> AnnealResult:
+def result(state: AnnealState) -> AnnealResult:
     """Rounds the replicas as they stand, and scores them."""
-    result: AnnealResult = _finish(model, state)
-    return raise_failures(result, "anneal", _ADVICE)
+    found: AnnealResult = _conclude(state)
+    return raise_failures(found, "anneal", _ADVICE)
 
 
 @jax.jit
@@ -193,18 +202,18 @@ def _on_device(result: AnnealResult) -> AnnealResult:
 @jax.jit
 def _step(state: AnnealState) -> AnnealState:
     motion = run(state.landscape, state.motion, state.cooling, 1)
-    return AnnealState(state.landscape, motion, state.cooling.after(1))
+    return state.replace(motion=motion, cooling=state.cooling.after(1))
 
 
 @jax.jit
 def _init(model: Any, seed: Array, presets: Array, sweeps: Array, start: PyTree) -> AnnealState:
     landscape = prepare(jax.lax.stop_gradient(model))
-    return AnnealState(landscape, *launch(landscape, seed, 0, presets, sweeps, start))
+    return AnnealState(model, landscape, *launch(landscape, seed, 0, presets, sweeps, start))
 
 
 @jax.jit
-def _finish(model: Any, state: AnnealState) -> AnnealResult:
-    samples = score(model, state.landscape.states(state.motion))
+def _conclude(state: AnnealState) -> AnnealResult:
+    samples = score(state.model, state.landscape.states(state.motion))
     return void_failures(samples.result(int(Status.BUDGET_SPENT), state.cooling.taken))
 
 
@@ -216,8 +225,8 @@ def default_replicas(model: Any) -> int:
 
 def _group_shape(model: Any, replicas: int | None) -> tuple[int, int, int]:
     """The replicas to return, the groups to run, and their width."""
-    replicas = default_replicas(model) if replicas is None else replicas
-    groups = math.ceil(positive_integer("replicas", replicas) / _GROUP_WIDTH)
+    replicas = default_replicas(model) if replicas is None else as_size("replicas", replicas, 1)
+    groups = math.ceil(replicas / _GROUP_WIDTH)
     values = sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(layout_of(model)))
     if replicas * max(values, _GROUP_WIDTH) > _MOST_VALUES:
         raise ValueError(

@@ -9,7 +9,16 @@ from jax import Array
 
 from pdjax.annealing._rounds import layout_of
 from pdjax.annealing._samples import state_dtype
-from pdjax.core.checks import AnyArray, as_real, is_traced, require, require_finite
+from pdjax.core.checks import (
+    AnyArray,
+    as_count,
+    as_number,
+    as_real,
+    require,
+    require_finite,
+    require_key,
+    require_positive,
+)
 from pdjax.core.function_model import FunctionModel
 from pdjax.core.model import TeamModel, require_team
 from pdjax.core.struct import PyTree
@@ -32,12 +41,8 @@ class _Restricted(FunctionModel):
 
 def as_seed(key: Array) -> Array:
     """The words of one key, which are traced inside any `jit`, even if the key is not."""
-    try:
-        seed: Array = jax.random.key_data(key)
-    except (TypeError, ValueError) as error:
-        raise ValueError("key must be a JAX random key, such as jax.random.key(0)") from error
-    if seed.ndim != 1:
-        raise ValueError("key must be a single key; use jax.vmap for several")
+    require_key(key)
+    seed: Array = jax.random.key_data(key)
     return seed
 
 
@@ -84,34 +89,18 @@ def as_start(model: Any, start: PyTree) -> PyTree:
 
 
 def as_sweeps(sweeps: object) -> AnyArray:
-    count = _scalar("sweeps", sweeps)
-    demand = f"a whole number from 1 to {_MOST_SWEEPS:,}"
-    require("sweeps", count, lambda x: (x >= 1) & (x <= _MOST_SWEEPS) & (np.floor(x) == x), demand)
-    return count.astype(np.int32)
+    return as_count("sweeps", sweeps, 1, _MOST_SWEEPS)
 
 
 def as_target(target: object) -> AnyArray | None:
     if target is None:
         return None
-    energy = _scalar("target", target)
+    energy = as_number("target", target)
     require("target", energy, lambda x: ~np.isnan(x), "a number")
     return energy
 
 
 def as_seconds(time_limit: object) -> AnyArray:
-    seconds = _scalar("time_limit", time_limit)
-    require("time_limit", seconds, lambda x: (x > 0) & (x < np.inf), "positive and finite")
+    seconds = as_number("time_limit", time_limit)
+    require_positive("time_limit", seconds)
     return seconds
-
-
-def positive_integer(name: str, value: object) -> int:
-    if is_traced(value) or not isinstance(value, int | np.integer) or value < 1:
-        raise ValueError(f"{name} must be a positive Python integer, but is {value!r}")
-    return int(value)
-
-
-def _scalar(name: str, value: object) -> AnyArray:
-    array = as_real(name, value)
-    if array.ndim:
-        raise ValueError(f"{name} must be a single number, but has shape {array.shape}")
-    return array

@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from pdjax.annealing import _noise
 from pdjax.annealing._formulas import Literals
 from pdjax.annealing._landscape import Forces, Landscape, at, onto_simplex, over_slabs, reduce_along
 from pdjax.annealing._records import Records
 from pdjax.annealing._schedule import Cooling, Preset, sampled
 from pdjax.annealing._spins import Couplings
+from pdjax.core import hashing
 from pdjax.core.multipliers import Multipliers
 from pdjax.core.struct import Struct
 from pdjax.models._arrays import lookup, nonzero
@@ -208,7 +208,7 @@ def _typical_change(model: Constrained) -> Array:
     """The mean size of the objective's change when one coordinate of a random state moves."""
     tiles, categorical = model.coordinates.tiles, model.coordinates.categorical[:, None]
     present = tiles.variables < model.size
-    draws = jnp.where(present, _noise.uniform(jnp.uint32(0), present.shape), -1)
+    draws = jnp.where(present, hashing.uniform(jnp.uint32(0), present.shape), -1)
     on = jnp.where(categorical, draws == draws.max(axis=1, keepdims=True), draws > 0.5)
     state = jnp.stack([~on, on], axis=-1).reshape(-1, 2)[tiles.rows]
     fields = model.model.fields(jnp.log(state.astype(model.values.dtype)))

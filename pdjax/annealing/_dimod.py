@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from pdjax.annealing._anneal import anneal, default_replicas
-from pdjax.annealing._arguments import positive_integer
+from pdjax.core.checks import as_size
 from pdjax.core.status import Status
 from pdjax.models._quadratic import ising, qubo
 
@@ -28,10 +28,12 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
 
     @property
     def parameters(self) -> dict[str, list[str]]:
+        """The keywords that `sample` takes."""
         return {name: [] for name in _PARAMETERS}
 
     @property
     def properties(self) -> dict[str, Any]:
+        """Empty, as this sampler has none."""
         return {}
 
     def sample(
@@ -57,7 +59,7 @@ class Sampler(dimod.Sampler):  # type: ignore[misc]
             **unknown: another sampler's options, such as a beta range. dimod warns of them.
         """
         self.remove_unknown_kwargs(**unknown)
-        reads = 1 if num_reads is None else positive_integer("num_reads", num_reads)
+        reads = 1 if num_reads is None else as_size("num_reads", num_reads, 1)
         labels = list(bqm.variables)
         linear, (rows, columns, weights), offset = bqm.to_numpy_vectors(labels)
         couplings = sparse.coo_array((weights.astype(float), (rows, columns)), (len(labels),) * 2)

@@ -21,6 +21,7 @@ from jax.typing import ArrayLike
 
 from pdjax.annealing import _noise
 from pdjax.annealing._schedule import Cooling, Knobs, Preset
+from pdjax.core import hashing
 from pdjax.core.struct import PyTree, Struct, Tree
 from pdjax.models._arrays import lookup
 from pdjax.models._tiles import Tiles
@@ -108,7 +109,7 @@ class Forces(Struct):
         """A motion at the given positions, or scattered about the middle of the domain."""
         shape = (self.warmth.size, *self.bias.shape[self.warmth.ndim : -1], replicas)
         if positions is None:
-            positions = _SCATTER * (2 * _noise.uniform(salt, shape) - 1)
+            positions = _SCATTER * (2 * hashing.uniform(salt, shape) - 1)
         positions = jnp.broadcast_to(positions, shape)
         return jnp.stack([positions, jnp.zeros_like(positions)])
 

@@ -9,6 +9,7 @@ from jax import Array
 from pdjax.annealing import _noise
 from pdjax.annealing._landscape import Landscape
 from pdjax.annealing._schedule import Cooling, Preset
+from pdjax.core import hashing
 from pdjax.core.logits import normalise, total
 from pdjax.core.steps import serial_step
 from pdjax.core.struct import PyTree
@@ -74,7 +75,7 @@ class Plain(Landscape):
 
         def sweep_one(logits: PyTree, temperature: Array, noise: Array, replica: Array) -> PyTree:
             beta = 1 / (self.scale * jnp.maximum(temperature, _COLDEST).astype(self.scale.dtype))
-            prior = _draws(_noise.fold(salt, replica), self.support, (), noise)
+            prior = _draws(hashing.fold(salt, replica), self.support, (), noise)
             stepped = serial_step(self.model, logits, beta, prior=prior)
             return jax.tree.map(lambda new, old: new.astype(old.dtype), stepped, logits)
 
@@ -88,7 +89,7 @@ class Plain(Landscape):
 def _draws(salt: Array, like: PyTree, shape: tuple[int, ...], size: Array | float) -> PyTree:
     leaves, structure = jax.tree.flatten(like)
     drawn = [
-        (size * _noise.exponential(_noise.fold(salt, k), shape + leaf.shape)).astype(leaf.dtype)
+        (size * _noise.exponential(hashing.fold(salt, k), shape + leaf.shape)).astype(leaf.dtype)
         for k, leaf in enumerate(leaves)
     ]
     return jax.tree.unflatten(structure, drawn)

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from pdjax.annealing import _noise
 from pdjax.annealing._colors import Colors
 from pdjax.annealing._constraints import Constraints
 from pdjax.annealing._formulas import Formula
@@ -16,6 +15,7 @@ from pdjax.annealing._landscape import Landscape
 from pdjax.annealing._plain import Plain
 from pdjax.annealing._schedule import GREEDY_SWEEPS, Cooling
 from pdjax.annealing._spins import DenseSpins, Spins
+from pdjax.core import hashing
 from pdjax.core.checks import AnyArray
 from pdjax.core.struct import PyTree
 from pdjax.models._arrays import namespace
@@ -50,7 +50,7 @@ def salt_of(seed: AnyArray, stream: AnyArray | int) -> Array:
     """Folds the words of a key, and the number of one use of it, into a salt."""
     salt: Any = np.uint32(0)
     for word in (*seed, stream):
-        salt = _noise.fold(salt, word)
+        salt = hashing.fold(salt, word)
     return cast(Array, salt)
 
 
@@ -65,7 +65,7 @@ def launch(
     """New replicas, one for each index in `presets`, with `sweeps` sweeps ahead of them."""
     salt, count = salt_of(seed, stream), len(presets)
     table = np.array([jax.tree.leaves(preset) for preset in landscape.presets], np.float32)
-    reheating = 1 - (1 - _LEAST_REHEATING) * _noise.uniform(_noise.fold(salt, 1), (count,))
+    reheating = 1 - (1 - _LEAST_REHEATING) * hashing.uniform(hashing.fold(salt, 1), (count,))
     xp = namespace(salt, presets, sweeps)
     left = xp.asarray(sweeps, np.int32)
     cooling = Cooling(
@@ -74,7 +74,7 @@ def launch(
         pace=1 / xp.maximum(left - GREEDY_SWEEPS, 1).astype(np.float32),
         left=left,
         taken=xp.zeros_like(left),
-        salt=_noise.fold(salt, 2),
+        salt=hashing.fold(salt, 2),
     )
     return _scatter(landscape, salt, count, start), cooling
 

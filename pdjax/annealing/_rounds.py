@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from pdjax.core import model as protocol
 from pdjax.models._arrays import namespace
 from pdjax.models._clauses import Clauses
 from pdjax.models._discrete import Discrete
@@ -82,7 +83,7 @@ def layout_of(model: Any) -> Any:
     """The shapes of a model's logits."""
     if isinstance(model, Discrete):
         return jax.ShapeDtypeStruct((model.size, model.choices), np.float32)
-    return jax.eval_shape(lambda inner: inner.uniform(), model)
+    return protocol.layout_of(model)
 
 
 def _variables(model: Any) -> int:

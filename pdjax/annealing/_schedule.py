@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from pdjax.annealing import _noise
+from pdjax.core import hashing
 from pdjax.core.checks import AnyArray
 from pdjax.core.struct import Struct
 from pdjax.models._arrays import namespace
@@ -79,7 +79,7 @@ class Cooling(Struct):
         return int(self.left) - GREEDY_SWEEPS - int((1 - progress) / float(self.pace))
 
     def sweep_salt(self) -> Array:
-        return _noise.fold(self.salt, self.taken)
+        return hashing.fold(self.salt, self.taken)
 
     def knobs(self) -> Knobs:
         """The settings of the next sweep."""

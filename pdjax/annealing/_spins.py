@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from pdjax.annealing import _noise
 from pdjax.annealing._landscape import (
     Forces,
     Landscape,
@@ -19,6 +18,7 @@ from pdjax.annealing._landscape import (
 )
 from pdjax.annealing._scale import pair_scales
 from pdjax.annealing._schedule import Cooling, Preset, sampled
+from pdjax.core import hashing
 from pdjax.models._arrays import lookup, namespace
 from pdjax.models._graph import SparseGraph
 from pdjax.models._quadratic import Quadratic
@@ -168,7 +168,9 @@ class DenseSpins(Spins):
                 pull = (self.outside[block] @ motion[0]).reshape(*forces.warmth.shape, -1)
                 forces = forces.replace(bias=forces.bias + pull)
             part = lax.dynamic_slice_in_dim(motion, block * rows, rows, 1)
-            part, _ = forces.run(part, None, cooling.replace(salt=_noise.fold(cooling.salt, block)))
+            part, _ = forces.run(
+                part, None, cooling.replace(salt=hashing.fold(cooling.salt, block))
+            )
             return lax.dynamic_update_slice_in_dim(motion, part, block * rows, 1)
 
         swept: Array = lax.fori_loop(0, blocks, sweep_block, motion)

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from pdjax.annealing import _noise
 from pdjax.annealing._replicas import salt_of
+from pdjax.core import hashing
 from pdjax.core.checks import AnyArray
 from pdjax.core.struct import Struct
 from pdjax.models._arrays import namespace, nonzero
@@ -94,7 +94,7 @@ def set_out(flips: Flips, states: Array, seed: Array, stream: AnyArray | int) ->
         best=bits,
         excess=jnp.zeros(len(bits), integer),
         clock=jnp.int32(0),
-        salt=_noise.fold(salt_of(seed, stream), 3),
+        salt=hashing.fold(salt_of(seed, stream), 3),
     )
 
 
@@ -112,7 +112,7 @@ def walk(flips: Flips, walks: Walks, steps: AnyArray | int) -> Walks:
         was_on, slope = walks.bits[replicas, chosen], walks.slopes[replicas, chosen]
         excess = jnp.minimum(walks.excess + jnp.where(was_on, -slope, slope), ceiling)
 
-        draws = _noise.uniform(_noise.fold(walks.salt, walks.clock), (count,))
+        draws = hashing.uniform(hashing.fold(walks.salt, walks.clock), (count,))
         free_at = walks.clock + 2 + (draws * memories).astype(jnp.int32)
         here, row = jnp.arange(size)[None] == chosen[:, None], flips.weights[chosen]
         return walks.replace(

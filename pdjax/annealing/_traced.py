@@ -12,7 +12,7 @@ from pdjax.annealing import _rounds, _tabu
 from pdjax.annealing._replicas import launch, prepare, run
 from pdjax.annealing._samples import AnnealResult, Samples, score, score_start, state_dtype
 from pdjax.annealing._schedule import first_ranking, rank_presets, share_out
-from pdjax.core.status import Status, void_failures
+from pdjax.core.status import Status, first_status, void_failures
 from pdjax.core.struct import PyTree, select
 from pdjax.models._discrete import Discrete
 
@@ -75,7 +75,7 @@ def search(
             Status.CONVERGED: (best.lowest() <= floor) | (getattr(fixed, "size", None) == 0),
             Status.BUDGET_SPENT: progress.spent >= sweeps,
         }
-        return jnp.select(list(verdicts.values()), list(map(int, verdicts)), int(Status.RUNNING))
+        return first_status(verdicts, Status.RUNNING)
 
     layout, dtype = _rounds.layout_of(fixed), state_dtype(fixed)
     first = jax.tree.map(lambda like: jnp.zeros(like.shape[:-1], dtype), layout)

@@ -12,7 +12,8 @@ from jax.experimental import multihost_utils
 
 from pdjax.batch._outputs import Outputs, failed
 from pdjax.batch._program import Program
-from pdjax.core.checks import is_traced, require
+from pdjax.core.callables import as_args
+from pdjax.core.checks import as_size, is_traced, require_key
 from pdjax.core.status import Result
 from pdjax.core.struct import PyTree
 from pdjax.runtime.checkpoint import Checkpoint, Location, to_host
@@ -64,11 +65,10 @@ def map(
         ((100, 3), 0)
     """
     inputs, count = _as_inputs(inputs)
-    if batch_size is not None:
-        require(
-            "batch_size", batch_size, lambda x: (x >= 1) & (x % 1 == 0), "a whole number from 1"
-        )
-    program = Program(fn, inputs, key, args, batch_size and int(batch_size))
+    if key is not None:
+        require_key(key)
+    args, size = as_args(args), None if batch_size is None else as_size("batch_size", batch_size, 1)
+    program = Program(fn, inputs, key, args, size)
     if not jax.tree.leaves(program.element):
         raise ValueError("fn must return at least one array")
     outputs, store, done = Outputs(program.element, count), None, []

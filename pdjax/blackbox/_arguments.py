@@ -3,16 +3,14 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from pdjax.blackbox._counts import MOST_EVALUATIONS, as_size, batch_cost
 from pdjax.blackbox._estimators import Estimator
 from pdjax.blackbox._objectives import Objective
 from pdjax.blackbox._setting import FEWEST_NOISY_BATCHES, Setting
 from pdjax.blackbox._space import Space
-from pdjax.core.checks import as_real, is_traced, require
+from pdjax.core.checks import as_count, as_number, as_size, is_traced, require
 from pdjax.core.logits import as_logits
 from pdjax.core.struct import PyTree
 
@@ -38,13 +36,14 @@ def check_setting(
     chosen = Estimator.choose(estimator, clamp, space, objective, private)
     if noisy and target is not None:
         raise ValueError("target cannot go with noisy=True, as one lucky draw would reach it")
-    goal = _as_scalar("target", -np.inf if target is None else target)
+    goal: Any = as_number("target", -np.inf if target is None else target)
+    goal = goal if is_traced(goal) else np.asarray(goal, np.float64)  # One type compiles once.
     require("target", goal, lambda x: x < np.inf, "a number below inf")
     fewest = FEWEST_NOISY_BATCHES if noisy else 1
-    budget = as_budget(max_evaluations)
+    budget: Any = as_count("max_evaluations", max_evaluations, 1)
 
     def cost(samples: int) -> int:
-        return batch_cost(samples, space, chosen, objective)
+        return chosen.batch_cost(samples, space, objective)
 
     if population is None:
         population = _POPULATION if chosen.name == "world" else _COUNTERFACTUAL_POPULATION
@@ -60,31 +59,11 @@ def check_setting(
     )
 
 
-def check_start(logits: PyTree, space: Space) -> PyTree:
-    if logits is None:
+def check_start(start: PyTree, space: Space) -> PyTree:
+    if start is None:
         return None
-    logits = as_logits("logits", logits)
+    logits = as_logits("start", start)
     found = jax.tree.map(lambda leaf: leaf.shape, logits)
     if found != (expected := space.structure.unflatten(space.shapes)):
-        raise ValueError(f"logits must have the layout {expected}, but has {found}")
+        raise ValueError(f"start must have the layout {expected}, but has {found}")
     return logits
-
-
-def as_budget(max_evaluations: ArrayLike) -> Any:
-    budget = _as_scalar("max_evaluations", max_evaluations)
-    if is_traced(budget):
-        return jnp.clip(jnp.nan_to_num(budget), 0, MOST_EVALUATIONS).astype(jnp.int32)
-    budget = np.asarray(budget, np.float64)
-    demand = f"a whole number from 1 to {MOST_EVALUATIONS}"
-    require(
-        "max_evaluations", budget, lambda x: (1 <= x <= MOST_EVALUATIONS) and x % 1 == 0, demand
-    )
-    return budget.astype(np.int32)
-
-
-def _as_scalar(name: str, value: ArrayLike) -> Any:
-    """A number of one type whatever it came as, so that a new one compiles nothing."""
-    number = as_real(name, value)
-    if number.shape:
-        raise ValueError(f"{name} must be one number, but has shape {number.shape}")
-    return number if is_traced(number) else np.asarray(number, np.float64)

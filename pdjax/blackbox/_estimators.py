@@ -4,6 +4,7 @@ What is subtracted does not depend on xᵢ, so it shifts all of a coordinate's f
 cancels the noise of every term that the coordinate takes no part in.
 """
 
+import math
 from typing import Self
 
 import jax
@@ -13,11 +14,20 @@ from jax import Array
 
 from pdjax.blackbox._moments import Moments, bound, demote, divide
 from pdjax.blackbox._objectives import Counterfactuals, Objective, Whole
-from pdjax.blackbox._space import Space, indicate, spells_array
-from pdjax.core.checks import AnyArray, as_real, is_traced, require
+from pdjax.blackbox._space import Space, indicate
+from pdjax.core.checks import (
+    LARGEST_COUNT,
+    AnyArray,
+    as_real,
+    is_traced,
+    require,
+    require_choice,
+    spells_array,
+)
 from pdjax.core.struct import PyTree, Struct, static
 
 ESTIMATORS = ("world", "wonderful_life", "aristocrat", "uniform_aristocrat", "optimal", "local")
+"""The names that `estimator=` takes."""
 
 
 class Estimator(Struct):
@@ -40,8 +50,7 @@ class Estimator(Struct):
             name = "world" if private or objective is None or type(objective) is Whole else "local"
         if private and name != "world":
             raise ValueError(f"private objectives are used as they are, not by estimator {name!r}")
-        if name not in ESTIMATORS:
-            raise ValueError(f"estimator must be one of {', '.join(ESTIMATORS)}, not {name!r}")
+        require_choice("estimator", name, ESTIMATORS)
         if clamp is None:
             return cls(name, None)
         if name != "wonderful_life":
@@ -64,6 +73,15 @@ class Estimator(Struct):
         if self.name == "wonderful_life":
             return space.count, 1
         return len(space.moves), space.width - 1
+
+    def batch_cost(self, samples: int, space: Space, objective: Objective | None) -> int:
+        """In whole evaluations, rounded up. With no objective, each counterfactual costs one."""
+        moves, columns = self.extent(space)
+        each = moves if objective is None else objective.cost(moves, columns)
+        cost = samples + math.ceil(round(samples * each, 9))
+        if cost > LARGEST_COUNT:
+            raise ValueError(f"a batch would take {cost} evaluations; use fewer samples")
+        return cost
 
     def around(self, space: Space, allowed: Array, state: Array) -> Counterfactuals:
         """The counterfactuals of one sample. A forbidden one is replaced by the sample itself."""

@@ -9,11 +9,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from pdjax.blackbox._counts import as_size
 from pdjax.blackbox._estimators import Estimator, by_state
 from pdjax.blackbox._problem import Problem
 from pdjax.blackbox._space import Space, draw, indicate
-from pdjax.core.checks import float_dtype, is_traced
+from pdjax.core.checks import as_size, float_dtype, is_traced, require_key
 from pdjax.core.logits import as_logits, finite
 from pdjax.core.status import SolveError
 from pdjax.core.struct import PyTree
@@ -63,6 +62,7 @@ def expectation(
         >>> jax.grad(heads)(jnp.zeros((1, 2))).tolist()
         [[-0.25, 0.25]]
     """
+    require_key(key)
     logits = as_logits("logits", logits)
     space, problem = Space.from_logits(logits), Problem.of(fn, args, noisy)
     chosen = Estimator.choose(estimator, clamp, space, problem.objective)

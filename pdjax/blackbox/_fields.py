@@ -9,14 +9,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from pdjax.blackbox._counts import as_size, batch_cost
 from pdjax.blackbox._estimators import Estimator
 from pdjax.blackbox._moments import Moments
 from pdjax.blackbox._problem import Problem
 from pdjax.blackbox._space import Space, draw
-from pdjax.core.checks import require
+from pdjax.core.checks import as_size, require, require_key
 from pdjax.core.logits import as_logits, uniform_logits
-from pdjax.core.status import Result, Status, answer, raise_failures, void_failures
+from pdjax.core.status import Result, Status, answer, first_status, raise_failures, void_failures
 from pdjax.core.struct import PyTree, Struct, select
 
 _ADVICE = {
@@ -119,6 +118,7 @@ def estimate_fields(
         >>> pdjax.parallel_step(estimate.model, logits, 5.0).argmax(-1).tolist()
         [0, 1]
     """
+    require_key(key)
     logits = as_logits("logits", logits)
     space, problem = Space.from_logits(logits), Problem.of(fn, args, noisy, private)
     chosen = Estimator.choose(estimator, clamp, space, problem.objective, private is not None)
@@ -162,16 +162,16 @@ def _estimate(
     present = select(informative, present, past)
     invalid = jnp.isnan(log_probs).any() | ~((forgetting >= 0) & (forgetting <= 1))
     blind = ~jnp.isfinite(energies).any() & ~(past.count > 0).any()
-    codes = [int(Status.INVALID_INPUT), int(Status.NOT_FINITE)]
+    rules = {Status.INVALID_INPUT: invalid, Status.NOT_FINITE: blind}
     return void_failures(
         Estimate(
-            status=jnp.select([invalid, blind], codes, int(Status.BUDGET_SPENT)).astype(jnp.int32),
+            status=first_status(rules, Status.BUDGET_SPENT),
             fields=space.unpack(estimator.fields(present, allowed)),
             learnability=space.unflatten(estimator.learnability(present, allowed)),
             counts=space.unpack(present.count),
             states=space.unflatten(states),
             values=outcome.values,
-            evaluations=jnp.int32(batch_cost(samples, space, estimator, problem.objective)),
+            evaluations=jnp.int32(estimator.batch_cost(samples, space, problem.objective)),
             memory=present,
         )
     )

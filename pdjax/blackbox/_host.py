@@ -12,8 +12,8 @@ from pdjax.blackbox._loop import Search, begin, learn
 from pdjax.blackbox._objectives import Counterfactuals
 from pdjax.blackbox._problem import Outcome, Problem, as_residuals
 from pdjax.blackbox._setting import Setting
-from pdjax.blackbox._space import spells_array
-from pdjax.core.checks import as_real, is_traced
+from pdjax.core.callables import one_number
+from pdjax.core.checks import as_real, is_traced, spells_array
 from pdjax.core.struct import PyTree
 
 
@@ -92,11 +92,9 @@ def _evaluate(problem: Problem, states: PyTree) -> dict[str, Any]:
             return None
         return jax.tree.map(lambda *rows: np.stack(rows), *each(function), is_leaf=spells_array)
 
-    values = [as_real("the output of fn", value) for value in each(problem.objective)]
-    if wrong := [value.shape for value in values if value.size != 1]:
-        raise ValueError(f"fn must return one real number, not shape {wrong[0]}")
+    values = [float(one_number("fn", value)) for value in each(problem.objective)]
     others = {name: stacked(getattr(problem, name)) for name in ("private", "equal", "at_most")}
-    return {"values": np.array([float(value.item()) for value in values]), **others}
+    return {"values": np.array(values), **others}
 
 
 def _as_columns(name: str, told: object, rows: int, columns: int) -> Any:

@@ -25,8 +25,9 @@ _BETA, _NOISY_BETA = 2.0, 1.0
 # The share of the response that a batch takes on: 0.3 at 100 coordinates, and less for more, since
 # each then has less of the signal. A short search must hurry, and a long noisy one can average.
 _SHARE, _HURRY, _NOISY_SHARE, _LARGEST_NOISY_SHARE = 3.0, 3.0, 9.0, 0.6
-# Ranks favour a state whose noise is wide, so a noisy search ends on the values themselves.
-_RANKED = 0.75
+# Ranks favour a state whose noise is wide, so a noisy search ends on the values themselves: for
+# a share of its batches, and for enough of them to undo what the ranks taught.
+_UNRANKED, _FEWEST_UNRANKED = 0.25, 60
 # A state that is not the likeliest keeps about this much probability in a small problem.
 _MOST_EXPLORATION = 0.2
 # The weight that a batch leaves to earlier ones, which were drawn from a different q.
@@ -37,12 +38,17 @@ _FIRST_TURNOUT, _LAST_VOTERS = 0.5, 2.0
 
 
 def learn_from_ranks(
-    setting: Setting, log_probs: Array, batch: Array, states: Array, merits: Array
-) -> Array:
-    """One update from a merit for each sample."""
+    setting: Setting, log_probs: Array, scatter: Moments, batch: Array, states: Array, merits: Array
+) -> tuple[Array, Moments]:
+    """One update from a merit for each sample. `scatter` is that of merits within their batches."""
     energies, count = _rank_energies(merits), setting.space.count
     if setting.noisy:
-        energies = jnp.where(setting.progress(batch) < _RANKED, energies, _standardise(merits))
+        unranked = jnp.maximum(_UNRANKED, _FEWEST_UNRANKED / setting.horizon)
+        ranked, deviations = setting.progress(batch) < 1 - unranked, _deviations(merits)
+        # In units of its own spread, a batch that missed a rare loss would count for too much.
+        scatter = scatter.merged(Moments.of(jnp.broadcast_to(~ranked, merits.shape), deviations))
+        unit = jnp.sqrt(divide(scatter.squares, scatter.count))
+        energies = jnp.where(ranked, energies, divide(deviations, unit))
         share = jnp.minimum(_NOISY_SHARE / jnp.sqrt(setting.horizon), _LARGEST_NOISY_SHARE)
     else:
         share = jnp.clip(_HURRY / jnp.sqrt(setting.horizon), _SHARE / math.sqrt(max(count, 100)), 1)
@@ -51,7 +57,7 @@ def learn_from_ranks(
     fields = setting.estimator.fields(memory, setting.allowed)
     beta = jnp.full(count, _NOISY_BETA if setting.noisy else _BETA, log_probs.dtype)
     response = respond(fields, log_probs, beta, log_probs, jnp.zeros(count, bool))
-    return _keep_exploring(setting, mix(log_probs, response, share))
+    return _keep_exploring(setting, mix(log_probs, response, share)), scatter
 
 
 class Annealing(Struct):
@@ -117,6 +123,6 @@ def _rank_energies(merits: Array) -> Array:
     return (sums[through] - sums[below]) / (through - below).astype(merits.dtype)
 
 
-def _standardise(merits: Array) -> Array:
+def _deviations(merits: Array) -> Array:
     values = demote(merits)
-    return divide(values - values.mean(), values.std())
+    return values - values.mean()

@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from pdjax.blackbox._constraints import Candidate, Penalties
 from pdjax.blackbox._learners import Annealing, learn_from_ranks
+from pdjax.blackbox._moments import Moments
 from pdjax.blackbox._noise import Noise, Use
 from pdjax.blackbox._objectives import Counterfactuals, worst_if_broken
 from pdjax.blackbox._problem import Outcome, Problem
@@ -17,8 +18,8 @@ from pdjax.blackbox._race import Race
 from pdjax.blackbox._runs import Run, widened
 from pdjax.blackbox._setting import FEWEST_NOISY_BATCHES, Setting
 from pdjax.blackbox._space import quantiles
-from pdjax.core.checks import is_traced
-from pdjax.core.status import Status
+from pdjax.core.checks import is_traced, require_key
+from pdjax.core.status import Status, first_status
 from pdjax.core.struct import Struct, select
 
 
@@ -42,6 +43,7 @@ class Search(Struct):
     states: Array
     best: Candidate
     penalties: Penalties
+    scatter: Moments
     run: Run | None
     annealing: Annealing | None
     race: Race | None
@@ -55,10 +57,12 @@ class Search(Struct):
 
     @property
     def evaluations(self) -> Array:
+        """How many have been told, counterfactuals included."""
         return self.batch * self.setting.cost
 
     @property
     def noise(self) -> Noise:
+        """The random numbers of the next batch."""
         return Noise(self.seed, self.batch)
 
     def counterfactuals(self) -> Counterfactuals:
@@ -77,6 +81,7 @@ def begin(
     inequalities: int,
     dtype: Any = float,
 ) -> Search:
+    require_key(key)
     space = setting.space
     table = jnp.zeros((), dtype) if logits is None else space.pack(logits).astype(dtype)
     log_probs = jax.nn.log_softmax(jnp.where(space.exists(), table, -jnp.inf))
@@ -86,13 +91,14 @@ def begin(
     invalid = jnp.isnan(log_probs).any() | jnp.isnan(setting.target) | (setting.batches < fewest)
     search = Search(
         setting=setting,
-        status=jnp.where(invalid, _code(Status.INVALID_INPUT), _code(Status.RUNNING)),
+        status=first_status({Status.INVALID_INPUT: invalid}, Status.RUNNING),
         seed=jax.random.bits(key, (2,), jnp.uint32),
         batch=jnp.int32(0),
         log_probs=log_probs,
         states=jnp.zeros((setting.population, space.count), jnp.int32),
         best=nothing,
         penalties=Penalties.init(equalities, inequalities, dtype),
+        scatter=Moments.empty((), dtype),
         run=Run.begin(nothing) if setting.ranks and not setting.noisy else None,
         annealing=None if setting.ranks else Annealing.init(log_probs.shape, dtype),
         race=Race.init(jnp.exp(log_probs), setting.population) if setting.noisy else None,
@@ -112,9 +118,11 @@ def learn(search: Search, outcome: Outcome) -> Search:
     leader, champion = told.at(leading), told.best()
     best = select(champion.beats(search.best), champion, search.best)
 
-    run, annealing, race = search.run, search.annealing, search.race
+    scatter, run, annealing, race = search.scatter, search.run, search.annealing, search.race
     if annealing is None:
-        log_probs = learn_from_ranks(setting, search.log_probs, search.batch, told.state, merits)
+        log_probs, scatter = learn_from_ranks(
+            setting, search.log_probs, scatter, search.batch, told.state, merits
+        )
     else:
         annealing, log_probs = annealing.learn(
             search.noise,
@@ -140,6 +148,7 @@ def learn(search: Search, outcome: Outcome) -> Search:
         log_probs=log_probs,
         best=best,
         penalties=penalties.updated(leader),
+        scatter=scatter,
         run=run,
         annealing=annealing,
         race=race,
@@ -151,17 +160,11 @@ def reviewed(search: Search) -> Search:
     """Applies the stopping rules, and draws the next batch."""
     setting, best = search.setting, search.best
     stops = {
-        Status.INVALID_INPUT: search.status == _code(Status.INVALID_INPUT),
+        Status.INVALID_INPUT: search.status == int(Status.INVALID_INPUT),
         Status.TARGET_REACHED: (best.violation == 0) & (best.value <= setting.target),
         Status.BUDGET_SPENT: search.batch >= setting.batches,
     }
-    return _propose(search.replace(status=first_that_holds(stops, _code(Status.RUNNING))))
-
-
-def first_that_holds(conditions: dict[Status, Array], otherwise: Array) -> Array:
-    for status, holds in reversed(conditions.items()):
-        otherwise = jnp.where(holds, _code(status), otherwise)
-    return otherwise
+    return _propose(search.replace(status=first_status(stops, Status.RUNNING)))
 
 
 def measure(search: Search, problem: Problem) -> Outcome:
@@ -207,7 +210,3 @@ def _penalised(
     extra = worst_if_broken(penalties.charge(outcome.nearby)) - worst_if_broken(charges)
     arranged = jax.vmap(Counterfactuals.arrange)(search.counterfactuals(), extra)
     return outcome.values, outcome.changes + arranged
-
-
-def _code(status: Status) -> Array:
-    return jnp.asarray(int(status), jnp.int32)

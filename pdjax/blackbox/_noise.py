@@ -4,13 +4,11 @@ On a CPU, Threefry takes longer than all the rest of a batch on a cheap objectiv
 """
 
 import enum
-import math
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
-from pdjax.core.hashing import scramble
+from pdjax.core import hashing
 from pdjax.core.struct import Struct
 
 
@@ -34,10 +32,7 @@ class Noise(Struct):
         return key
 
     def uniform(self, use: Use, shape: tuple[int, ...]) -> Array:
-        """Float32 draws from [0, 1)."""
-        offset, mask = self._words(use)
-        positions = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
-        return (scramble(scramble(positions + offset) ^ mask) >> 8).astype(jnp.float32) / 2**24
+        return hashing.uniform(hashing.fold(*self._words(use)), shape)
 
     def _words(self, use: Use) -> Array:
-        return scramble(scramble(self.seed + self.batch.astype(jnp.uint32)) + int(use))
+        return hashing.fold(hashing.fold(self.seed, self.batch), int(use))

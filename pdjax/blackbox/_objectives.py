@@ -15,6 +15,7 @@ from jax.tree_util import Partial
 from numpy.typing import ArrayLike
 
 from pdjax.blackbox._space import Space
+from pdjax.core.callables import as_partial, one_number
 from pdjax.core.checks import AnyArray, as_real, require
 from pdjax.core.struct import PyTree, Struct, static
 
@@ -67,7 +68,7 @@ class Whole(Struct):
         return self.function(*arguments)
 
     def value(self, space: Space, head: Arguments, state: Array, args: Arguments) -> Array:
-        return one_number("fn", self.function(*head, space.unflatten(state), *args))
+        return _as_value("fn", self.function(*head, space.unflatten(state), *args))
 
     def changes(
         self, space: Space, head: Arguments, around: Counterfactuals, args: Arguments
@@ -93,7 +94,7 @@ class WithDelta(Whole):
     ) -> tuple[Array, Array]:
         value, state = self.value(space, head, around.state, args), space.unflatten(around.state)
         changes = around.each(
-            lambda i, a: one_number(
+            lambda i, a: _as_value(
                 "delta", self.delta(*head, state, i.astype(int), a.astype(int), *args)
             )
         ).astype(value.dtype)
@@ -117,7 +118,7 @@ class _Family(Struct):
 
         def value(head: Arguments, states: Array, data: PyTree) -> Array:
             own = () if data is None else (data,)
-            return one_number("term", self.term(*head, states, *own, *args))
+            return _as_value("term", self.term(*head, states, *own, *args))
 
         keys = tuple(jax.random.split(key, len(self.scopes)) for key in head)
         return jax.vmap(value)(keys, local.astype(int), self.data)
@@ -245,21 +246,11 @@ def as_objective(fn: Callable[..., Any]) -> Objective:
     return fn if isinstance(fn, Whole | LocalTerms) else Whole(as_partial("fn", fn))
 
 
-def as_partial(name: str, function: Callable[..., Any]) -> Partial:
-    if not callable(function):
-        raise ValueError(f"{name} must be a function, not {type(function).__name__}")
-    return function if isinstance(function, Partial) else Partial(function)
-
-
-def one_number(name: str, output: object) -> Array:
+def _as_value(name: str, output: object) -> Array:
     """A traced function's output as a floating-point scalar."""
-    if not isinstance(output, Array | np.ndarray | np.generic | int | float):
-        raise ValueError(f"{name} must return one real number, not {type(output).__name__}")
-    number = jnp.asarray(as_real(f"the output of {name}", output))
-    if number.size != 1:
-        raise ValueError(f"{name} must return one real number, not shape {number.shape}")
+    number = jnp.asarray(one_number(name, output))
     wide = jnp.issubdtype(number.dtype, jnp.floating) and number.dtype.itemsize > 2
-    return number.reshape(()).astype(number.dtype if wide else float)
+    return number if wide else number.astype(float)
 
 
 def worst_if_broken(values: Array) -> Array:

@@ -1,8 +1,7 @@
 """All of the caller's functions, and their measurement on a batch of samples."""
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
@@ -12,18 +11,14 @@ from jax import Array, lax
 from jax.tree_util import Partial
 
 from pdjax.blackbox._estimators import Estimator
-from pdjax.blackbox._objectives import Arguments, Objective, Whole, as_objective, as_partial
+from pdjax.blackbox._objectives import Arguments, Objective, Whole, as_objective
 from pdjax.blackbox._space import Space
+from pdjax.core.callables import as_args, as_partial, tracing
 from pdjax.core.checks import as_real
 from pdjax.core.struct import Struct, static
 
 Function = Callable[..., Any]
-_UNTRACEABLE = (
-    jax.errors.ConcretizationTypeError,
-    jax.errors.NonConcreteBooleanIndexError,
-    jax.errors.TracerArrayConversionError,
-    jax.errors.TracerIntegerConversionError,
-)
+_NAME, _REMEDY = "a function of the state", "search with traceable=False"
 
 
 class Outcome(Struct):
@@ -70,11 +65,7 @@ class Problem(Struct):
         equal: Function | None = None,
         at_most: Function | None = None,
     ) -> Self:
-        if not isinstance(args, tuple | list):
-            raise ValueError(
-                f"args must be a tuple, not {type(args).__name__}; write args=(value,)"
-            )
-        objective = as_objective(fn)
+        objective, args = as_objective(fn), as_args(args)
         if keyed and isinstance(objective, Whole) and inspect.isfunction(fn):
             try:
                 inspect.signature(fn).bind(None, None, *args)
@@ -85,7 +76,7 @@ class Problem(Struct):
             return None if function is None else as_partial(name, function)
 
         others = optional("private", private), optional("equal", equal)
-        return cls(objective, *others, optional("at_most", at_most), tuple(args), keyed)
+        return cls(objective, *others, optional("at_most", at_most), args, keyed)
 
     def measure(
         self, key: Array, space: Space, estimator: Estimator, allowed: Array, states: Array
@@ -110,13 +101,13 @@ class Problem(Struct):
             return Outcome(value, jnp.zeros_like(value), changes, private, residuals(state), nearby)
 
         heads = (jax.random.split(key, len(states)),) if self.keyed else ()
-        with _explaining_tracers():
+        with tracing(_NAME, _REMEDY):
             return jax.vmap(one)(heads, states)
 
     def constraint_counts(self, space: Space) -> tuple[int, int]:
         """How many equalities and inequalities there are."""
         state = jax.ShapeDtypeStruct((space.count,), jnp.int32)
-        with _explaining_tracers():
+        with tracing(_NAME, _REMEDY):
             equal, at_most = jax.eval_shape(partial(self._constraints, space), state)
         return equal.size, at_most.size
 
@@ -140,14 +131,3 @@ def as_residuals(name: str, output: object) -> Any:
             f"{name} must give residuals, not True or False: write a - b for a == b or a <= b"
         )
     return residuals
-
-
-@contextmanager
-def _explaining_tracers() -> Iterator[None]:
-    try:
-        yield
-    except _UNTRACEABLE as error:
-        raise TypeError(
-            f"JAX cannot trace a function of the state ({type(error).__name__}): write it with "
-            "jax.numpy and no Python branches on the state, or search with traceable=False"
-        ) from error

@@ -9,18 +9,17 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from pdjax.blackbox import _host, _loop
-from pdjax.blackbox._arguments import as_budget, check_setting, check_start
-from pdjax.blackbox._counts import as_size, batch_cost
+from pdjax.blackbox._arguments import check_setting, check_start
 from pdjax.blackbox._loop import Search
 from pdjax.blackbox._problem import Function, Problem
 from pdjax.blackbox._setting import Setting
 from pdjax.blackbox._space import Space
-from pdjax.core.checks import is_traced
-from pdjax.core.status import Result, Status, answer, raise_failures, void_failures
+from pdjax.core.checks import as_count, as_size, is_traced
+from pdjax.core.status import Result, Status, answer, first_status, raise_failures, void_failures
 from pdjax.core.struct import PyTree
 
 _ADVICE = {
-    Status.INVALID_INPUT: "logits or target is out of range, or max_evaluations is under a batch",
+    Status.INVALID_INPUT: "start or target is out of range, or max_evaluations is under a batch",
     Status.NOT_FINITE: "fn or a constraint was NaN or infinite at every state tried",
     Status.INFEASIBLE: "no state tried meets the constraints; check them, or raise max_evaluations",
 }
@@ -36,7 +35,7 @@ class Found(Result):
         stderr: the standard error of that mean, and 0 without noise.
         logits: the distribution where the search ended.
         evaluations: how many were made, counterfactuals included.
-        search: from which `resume` goes on.
+        search: the state from which `resume` goes on.
     """
 
     state: PyTree = answer()
@@ -58,7 +57,7 @@ def search(
     equal: Function | None = None,
     at_most: Function | None = None,
     private: Function | None = None,
-    logits: PyTree = None,
+    start: PyTree = None,
     estimator: str | None = None,
     clamp: PyTree = None,
     population: int | None = None,
@@ -80,7 +79,7 @@ def search(
         at_most: `at_most(state, *args)` gives residuals that must not exceed 0.
         private: `private(state, *args)` gives an energy for each coordinate, shaped like the
             state. Each coordinate then learns from its own alone, and `fn` only picks the answer.
-        logits: the distribution to start from; -inf forbids a state.
+        start: the logits to start from; -inf forbids a state.
         estimator: as for `blackbox.estimate_fields`. The default is "world" for a plain function,
             whose counterfactuals seldom repay their cost, and otherwise "local".
         clamp: as for `blackbox.estimate_fields`.
@@ -114,7 +113,7 @@ def search(
         noisy=noisy,
         private=private is not None,
     )
-    logits = check_start(logits, space)
+    logits = check_start(start, space)
     if traceable:
         return _checked(_search(key, setting, logits, problem))
     return result(_host.search_in_python(key, setting, logits, problem))
@@ -130,7 +129,7 @@ def init(
     equal: int = 0,
     at_most: int = 0,
     private: bool = False,
-    logits: PyTree = None,
+    start: PyTree = None,
     estimator: str | None = None,
     clamp: PyTree = None,
     population: int | None = None,
@@ -161,7 +160,7 @@ def init(
         private=bool(private),
     )
     counts = as_size("equal", equal, 0), as_size("at_most", at_most, 0)
-    state: Search = _loop.begin(key, setting, check_start(logits, space), *counts)
+    state: Search = _loop.begin(key, setting, check_start(start, space), *counts)
     return state
 
 
@@ -220,7 +219,7 @@ def resume(
     A new `max_evaluations` counts the evaluations already made, and stretches the schedules.
     """
     if max_evaluations is not None:
-        budget = as_budget(max_evaluations)
+        budget = as_count("max_evaluations", max_evaluations, 1)
         state = _rebudget(state.replace(setting=state.setting.replace(max_evaluations=budget)))
     problem = Problem.of(fn, args, state.setting.noisy, private, equal, at_most)
     return _checked(_resume(state, problem))
@@ -246,7 +245,7 @@ def _require_match(state: Search, problem: Problem) -> None:
     given = *problem.constraint_counts(setting.space), problem.private is not None
     if given != begun:
         raise ValueError(f"the search began with (equal, at_most, private) = {begun}, not {given}")
-    cost = batch_cost(setting.population, setting.space, setting.estimator, problem.objective)
+    cost = setting.estimator.batch_cost(setting.population, setting.space, problem.objective)
     if cost > setting.cost:
         raise ValueError("the search began with cheaper counterfactuals than this fn has")
 
@@ -287,18 +286,15 @@ def _conclude(state: Search) -> Found:
         measured = state.race.measured
         value = jnp.where(measured.count > 0, measured.mean, jnp.inf)
         stderr = jnp.sqrt(measured.variance() / measured.count)
-    status = _loop.first_that_holds(
-        {
-            Status.INVALID_INPUT: state.status == int(Status.INVALID_INPUT),
-            Status.NOT_FINITE: jnp.isinf(value),
-            Status.INFEASIBLE: best.violation > 0,
-            Status.INTERRUPTED: state.running,
-        },
-        state.status,
-    )
+    rules = {
+        Status.INVALID_INPUT: state.status == int(Status.INVALID_INPUT),
+        Status.NOT_FINITE: jnp.isinf(value),
+        Status.INFEASIBLE: best.violation > 0,
+        Status.INTERRUPTED: state.running,
+    }
     return void_failures(
         Found(
-            status=status,
+            status=first_status(rules, state.status),
             state=space.unflatten(best.state),
             value=value,
             stderr=stderr,

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from pdjax.core.checks import AnyArray, as_real, is_traced, require
+from pdjax.core.checks import AnyArray, as_real, is_traced, require, spells_array
 from pdjax.core.struct import PyTree, Struct, static
 
 # Every step passes over the whole table once for each sample.
@@ -107,13 +107,6 @@ class Space(Struct):
     def _slices(self) -> list[slice]:
         ends = itertools.accumulate((math.prod(shape[:-1]) for shape in self.shapes), initial=0)
         return [slice(*pair) for pair in itertools.pairwise(ends)]
-
-
-def spells_array(node: object) -> bool:
-    """Whether a node is an array written out as lists, tuples or a range."""
-    if not isinstance(node, list | tuple | range) or hasattr(node, "_fields"):
-        return False
-    return all(np.isscalar(item) or spells_array(item) for item in node)
 
 
 def draw(key: Array, probs: Array, count: int) -> Array:

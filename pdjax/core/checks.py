@@ -1,6 +1,7 @@
 """Checks on arguments. A concrete bad value raises; a traced one is left to fail its solve."""
 
-from collections.abc import Callable
+import numbers
+from collections.abc import Callable, Collection
 from typing import Any, TypeAlias
 
 import jax
@@ -14,15 +15,18 @@ from pdjax.core.struct import PyTree
 
 AnyArray: TypeAlias = Array | NDArray[Any]
 
+# Counters are int32, and must have room for one more batch.
+LARGEST_COUNT = 2_000_000_000
+
 
 def is_traced(tree: PyTree) -> bool:
     """Whether any leaf is being transformed by JAX, so that its value cannot be read."""
-    return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(tree))
+    return any(issubclass(kind, Tracer) for kind in set(map(type, jax.tree.leaves(tree))))
 
 
 def as_real(name: str, value: object) -> AnyArray:
     """An array of real numbers, left on the host or the device where it already is."""
-    if not isinstance(value, Array):
+    if type(value) is not np.ndarray and not isinstance(value, Array):
         try:
             value = jnp.asarray(value) if is_traced(value) else np.asarray(value)
         except (TypeError, ValueError) as error:
@@ -57,3 +61,61 @@ def require_finite(name: str, value: object) -> None:
 
 def require_non_negative(name: str, value: object) -> None:
     require(name, value, lambda x: (x >= 0) & (x < np.inf), "finite and not negative")
+
+
+def require_positive(name: str, value: object) -> None:
+    require(name, value, lambda x: (x > 0) & (x < np.inf), "positive and finite")
+
+
+def require_choice(name: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def require_key(key: object) -> None:
+    dtype, ndim = getattr(key, "dtype", object), getattr(key, "ndim", 0)
+    raw = dtype == np.uint32 and ndim > 0
+    if not raw and not jnp.issubdtype(dtype, jax.dtypes.prng_key):
+        raise ValueError("key must be a JAX random key, such as jax.random.key(0)")
+    if ndim != raw:
+        raise ValueError("key must be a single key; use jax.vmap for several")
+
+
+def as_number(name: str, value: object) -> AnyArray:
+    number = as_real(name, value)
+    if number.ndim:
+        raise ValueError(f"{name} must be one number, but has shape {number.shape}")
+    return number
+
+
+def as_size(name: str, value: object, least: int, most: int = LARGEST_COUNT) -> int:
+    """A whole number that fixes a shape. It may be written as a float, such as 1e5."""
+    if isinstance(value, Tracer):
+        raise ValueError(f"{name} fixes a shape, so it cannot be traced; make it a static argument")
+    size = value if type(value) is int else as_number(name, value).item()
+    if isinstance(size, bool) or not least <= size <= most or size % 1:
+        raise ValueError(f"{name} must be a whole number from {least:,} to {most:,}, but is {size}")
+    return int(size)
+
+
+def as_count(name: str, value: object, least: int, most: int = LARGEST_COUNT) -> AnyArray:
+    """A whole number as int32, so that no new one compiles. A traced NaN becomes -1."""
+    if not is_traced(value):
+        return np.asarray(as_size(name, value, least, most), np.int32)
+    count = as_number(name, value)
+    return jnp.where(count >= 0, jnp.minimum(count, most).astype(jnp.int32), -1)
+
+
+def as_shape(shape: int | tuple[int, ...]) -> tuple[int, ...]:
+    sides = shape if isinstance(shape, tuple | list) else (shape,)
+    return tuple(as_size("shape", side, 0) for side in sides)
+
+
+def spells_array(node: object) -> bool:
+    """Whether a node of a pytree is an array written out, as [1.0, 2.0] is."""
+    if not isinstance(node, list | tuple | range) or hasattr(node, "_fields"):
+        return False
+    return all(
+        isinstance(item, numbers.Number) or getattr(item, "ndim", None) == 0 or spells_array(item)
+        for item in node
+    )

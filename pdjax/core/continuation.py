@@ -123,7 +123,9 @@ def step(path: Path, state: PathState) -> PathState:
     overshot = ~trial.landing & (point[-1] > path.target)
     rejected = lost | (converged & (overshot | ((flipped | swerved) & (trial.length >= tiny))))
     accepted = converged & ~rejected
-    stalled = rejected & (trial.length < shortest)
+    # Rounding in the equations grows with t, and a path would crawl on steps shorter than it.
+    crawling = trial.length < jnp.clip(eps * anchor.point[-1], shortest, tiny / 4)
+    stalled = crawling & (rejected | (accepted & anchor.oriented & ~trial.landing))
     restart = (boldness == 1) & (stalled | (accepted & flipped))
 
     # The tangent means nothing at a bifurcation, so the path goes straight on.

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from pdjax.core import linear
+from pdjax.core import krylov
 from pdjax.core.implicit import Operator
 from pdjax.core.layout import Layout
 from pdjax.core.struct import PyTree
@@ -67,7 +67,7 @@ class Curvature:
         return rhs - self._susceptibility(self.hessian(rhs))
 
     def _susceptibility(self, fields: Array) -> Array:
-        return self.colour(linear.solve_positive(self.apply, self.whiten(fields), _MOST_ITERATIONS))
+        return self.colour(krylov.solve_positive(self.apply, self.whiten(fields), _MOST_ITERATIONS))
 
     def _by_leaf(self, function: Callable[..., Array], *vectors: Array) -> Array:
         # XLA runs at half the speed where a flat operand meets a sum over each coordinate's states.

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
+from pdjax.core.checks import as_size
 from pdjax.core.logits import finite, normalise, total
 from pdjax.core.model import TeamModel
 from pdjax.core.struct import PyTree, Struct, select
@@ -52,9 +53,8 @@ def descend(
         >>> jnp.exp(logits).round(6).tolist()
         [0.75, 0.25]
     """
-    if steps < 0:
-        raise ValueError(f"steps must not be negative, but is {steps}")
-    return _descend(check_settings(model, logits, beta, prior, fixed, args), optimizer, steps)
+    settings = check_settings(model, logits, beta, prior, fixed, args)
+    return _descend(settings, optimizer, as_size("steps", steps, 0))
 
 
 def init(log_probs: PyTree, optimizer: optax.GradientTransformation) -> DescentState:

@@ -1,12 +1,15 @@
 """A user's function from probabilities to expected energy, as a team model."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Hashable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from pdjax.core import hashing
+from pdjax.core.callables import one_number, tracing
 from pdjax.core.checks import is_traced
 from pdjax.core.logits import normalise, total
 from pdjax.core.model import TeamModel, team_fields
@@ -15,6 +18,8 @@ from pdjax.core.struct import PyTree, Struct, static
 # The check costs a few gradients, however many coordinates there are: this many random probes
 # pick as many suspects, and each of those is then tested alone.
 _PROBES = 8
+# The last functions and `args` to pass it, which a loop of steps would otherwise check every time.
+_sound: deque[Hashable] = deque(maxlen=16)
 
 
 class FunctionModel(Struct):
@@ -28,10 +33,8 @@ class FunctionModel(Struct):
         return normalise(jax.tree.map(jnp.zeros_like, self.like))
 
     def expected_energy(self, probs: PyTree) -> Array:
-        energy = jnp.asarray(self.function(probs, *self.args))
-        if energy.shape:
-            raise ValueError(f"model must return a scalar energy, not shape {energy.shape}")
-        return energy
+        with tracing("model", "state it with pdjax.models.tables"):
+            return jnp.asarray(one_number("model", self.function(probs, *self.args)))
 
     def energy(self, state: PyTree) -> Array:
         def one_hot(index: Array, like: Array) -> Array:
@@ -45,15 +48,27 @@ class FunctionModel(Struct):
 
 def require_multilinear(model: FunctionModel) -> None:
     """Raises if a concrete function is curved in some coordinate's own probabilities."""
-    if is_traced(model):
+    if is_traced(model) or (identity := _identity(model)) in _sound:
         return
-    curved = _curved_coordinate(model)
-    if not is_traced(curved) and (index := int(curved)) >= 0:
+    if is_traced(curved := _curved_coordinate(model)):
+        return
+    if (index := int(curved)) >= 0:
         raise ValueError(
             f"model is not linear in the probabilities of coordinate {index}, so it is no expected "
             "energy. A product of a coordinate with itself, as in p @ Q @ p with a diagonal, is "
             "the usual cause; pdjax.models.tables, pairwise and enumerated get this right"
         )
+    _sound.append(identity)
+
+
+def _identity(model: FunctionModel) -> Hashable:
+    def digest(leaf: Array) -> Hashable:
+        is_key = isinstance(leaf, Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+        array = np.asarray(jax.random.key_data(leaf) if is_key else leaf)
+        return array.shape, hash(array.tobytes())
+
+    shapes = [leaf.shape for leaf in jax.tree.leaves(model.like)]
+    return jax.tree.structure(model), *shapes, *map(digest, jax.tree.leaves(model.args))
 
 
 @jax.jit
@@ -64,13 +79,15 @@ def _curved_coordinate(model: TeamModel) -> Array:
     count, dtype = sum(sizes), leaves[0].dtype
     if count == 0:
         return jnp.array(-1)
-    noise = np.random.default_rng(0)
 
-    def random_probs() -> list[Array]:
-        return [jax.nn.softmax(noise.normal(size=x.shape).astype(dtype)) for x in leaves]
+    def noise(use: int, leaf: int, shape: tuple[int, ...]) -> Array:
+        return hashing.uniform(hashing.fold(jnp.uint32(use), leaf), shape).astype(dtype)
 
-    point = random_probs()
-    direction = [other - here for other, here in zip(random_probs(), point, strict=True)]
+    def random_probs(use: int) -> list[Array]:
+        return [jax.nn.softmax(4 * noise(use, k, x.shape)) for k, x in enumerate(leaves)]
+
+    point = random_probs(0)
+    direction = [other - here for other, here in zip(random_probs(1), point, strict=True)]
     gradient, curvature = jax.linearize(
         jax.grad(lambda probs: model.expected_energy(jax.tree.unflatten(structure, probs))), point
     )
@@ -84,7 +101,7 @@ def _curved_coordinate(model: TeamModel) -> Array:
         scale = [(abs(c) + abs(g)) * abs(m) for c, g, m in zip(change, gradient, move, strict=True)]
         return jnp.concatenate(along), total(scale)
 
-    signs = noise.choice([-1.0, 1.0], (_PROBES, count)).astype(dtype)
+    signs = jnp.sign(noise(2, 0, (_PROBES, count)) - 0.5)
     # Other coordinates' terms change sign from probe to probe; a coordinate's own do not.
     bends, _ = lax.map(bend, signs)
     evidence = jnp.abs(bends.mean(0)) / (bends.std(0) + jnp.finfo(dtype).tiny ** 0.5)

@@ -1,4 +1,4 @@
-"""The matrix-free side of the linear solve, for operators that are not symmetric."""
+"""The matrix-free side of the linear solve."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,6 +10,42 @@ from jax.typing import ArrayLike
 
 # Starting again from the true residual cures the drift of the recurrences, and their breakdowns.
 _RESTARTS = 6
+
+
+class Krylov(NamedTuple):
+    """The state of conjugate gradients. Where `downhill`, `direction` has negative curvature."""
+
+    solution: Array
+    residual: Array
+    direction: Array
+    square: Array  # Of the residual's length.
+    downhill: Array
+    iterations: Array
+
+
+def conjugate_gradients(
+    operator: Callable[[Array], Array], rhs: Array, tolerance: ArrayLike, most: ArrayLike
+) -> Krylov:
+    """Iterates on a symmetric operator, to a relative residual or until it proves indefinite."""
+    square = jnp.sum(rhs * rhs)
+
+    def unfinished(state: Krylov) -> Array:
+        return (state.square > tolerance**2 * square) & ~state.downhill & (state.iterations < most)
+
+    def advance(state: Krylov) -> Krylov:
+        image = operator(state.direction)
+        curvature = jnp.sum(state.direction * image)
+        downhill = curvature <= 0
+        length = jnp.where(downhill, 0, state.square / curvature)
+        residual = state.residual - length * image
+        square = jnp.sum(residual * residual)
+        direction = residual + square / state.square * state.direction
+        direction = jnp.where(downhill, state.direction, direction)
+        solution = state.solution + length * state.direction
+        return Krylov(solution, residual, direction, square, downhill, state.iterations + 1)
+
+    start = Krylov(jnp.zeros_like(rhs), rhs, rhs, square, jnp.bool(False), jnp.int32(0))
+    return lax.while_loop(unfinished, advance, start)
 
 
 class _State(NamedTuple):
@@ -28,7 +64,7 @@ def biconjugate_gradients(
 ) -> Array:
     """The best iterate on the way to a relative residual. It keeps no basis, unlike GMRES, and
     unlike BiCGSTAB it copes with the imaginary eigenvalues of competitive games."""
-    transposed, size = jax.linear_transpose(operator, rhs), jnp.linalg.norm(rhs.ravel())
+    transposed, size = jax.linear_transpose(operator, rhs), _length(rhs)
 
     def advance(state: _State) -> _State:
         image, overlap = operator(state.direction), jnp.sum(state.shadow * state.residual)
@@ -38,7 +74,7 @@ def biconjugate_gradients(
             state.residual - length * image,
         )
         shadow = state.shadow - length * transposed(state.shadow_direction)[0]
-        turn, left = jnp.sum(shadow * residual) / overlap, jnp.linalg.norm(residual.ravel())
+        turn, left = jnp.sum(shadow * residual) / overlap, _length(residual)
         return _State(
             solution,
             residual,
@@ -59,24 +95,45 @@ def biconjugate_gradients(
 
 
 def solve(operator: Callable[[Array], Array], rhs: Array, most: int) -> Array:
-    """Inverts an operator without its matrix. NaN unless the true residual is small."""
+    """Inverts any operator. NaN unless the true residual is small."""
+
+    def restarted(unit: Array, eps: float) -> tuple[Array, Array]:
+        goal = eps**0.65 * _length(unit)
+
+        def refine(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            solution, residual, count = carry
+            needed = goal / _length(residual)
+            solution += biconjugate_gradients(operator, residual, needed / 2, most)
+            return solution, unit - operator(solution), count + 1
+
+        solution, residual, _ = lax.while_loop(
+            lambda carry: (_length(carry[1]) > goal) & (carry[2] < _RESTARTS),
+            refine,
+            (jnp.zeros_like(rhs), unit, jnp.int32(0)),
+        )
+        return solution, residual
+
+    return _checked(restarted, rhs)
+
+
+def solve_positive(operator: Callable[[Array], Array], rhs: Array, most: int) -> Array:
+    """Inverts a symmetric positive operator. NaN unless the true residual is small."""
+
+    def once(unit: Array, eps: float) -> tuple[Array, Array]:
+        solution = conjugate_gradients(operator, unit, eps**0.75, most).solution
+        return solution, unit - operator(solution)
+
+    return _checked(once, rhs)
+
+
+def _checked(method: Callable[[Array, float], tuple[Array, Array]], rhs: Array) -> Array:
+    """Runs a method that gives a solution and its residual, on a right-hand side of size 1."""
     eps, size = float(jnp.finfo(rhs.dtype).eps), jnp.max(jnp.abs(rhs), initial=0)
     unit = rhs / jnp.where(size > 0, size, 1)
-    length = jnp.linalg.norm(unit.ravel())
+    solution, residual = method(unit, eps)
+    return jnp.where(_length(residual) <= eps**0.4 * _length(unit), size * solution, jnp.nan)
 
-    def refine(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        solution, residual, count = carry
-        needed = eps**0.65 * length / jnp.linalg.norm(residual.ravel())
-        solution += biconjugate_gradients(operator, residual, needed / 2, most)
-        return solution, unit - operator(solution), count + 1
 
-    solution, residual, _ = lax.while_loop(
-        lambda carry: (
-            (jnp.linalg.norm(carry[1].ravel()) > eps**0.65 * length) & (carry[2] < _RESTARTS)
-        ),
-        refine,
-        (jnp.zeros_like(rhs), unit, jnp.int32(0)),
-    )
-    return jnp.where(
-        jnp.linalg.norm(residual.ravel()) <= eps**0.4 * length, size * solution, jnp.nan
-    )
+def _length(vector: Array) -> Array:
+    length: Array = jnp.linalg.norm(vector.ravel())
+    return length

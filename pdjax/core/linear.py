@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import sequential_vmap
-from jax.typing import ArrayLike
 
 matmul = partial(jnp.matmul, precision="highest")  # GPUs would otherwise round float32 to TF32.
 
@@ -17,6 +15,7 @@ LARGEST_PLAIN_SIDE = 24
 LARGEST_PLAIN_TABLE = 2048
 # Under vmap each column of an elimination is a pass over the whole batch, so LAPACK wins sooner.
 _LARGEST_BATCHED_SIDE = 8
+_LARGEST_UNROLLED_SIDE = 6
 
 
 def contract(vector: Array, table: Array) -> Array:
@@ -54,6 +53,19 @@ def solve(matrix: Array, rhs: Array) -> Array:
         partial(matmul, matrix), rhs, solve_by(matrix), solve_by(matrix.T)
     )
     return solution
+
+
+def solve_definite(matrix: Array, rhs: Array) -> Array:
+    """`solve` for a positive definite matrix and a vector. A small one then needs no pivoting,
+    which is most of the cost of a batch."""
+    if len(rhs) > _LARGEST_UNROLLED_SIDE:
+        return solve(matrix, rhs)
+    for j in range(len(rhs)):
+        column, pivotal = matrix[:, 0], jnp.arange(len(rhs)) == j
+        row, entry = matrix[j, 1:] / column[j], rhs[j] / column[j]
+        matrix = jnp.where(pivotal[:, None], row[None], matrix[:, 1:] - jnp.outer(column, row))
+        rhs = jnp.where(pivotal, entry, rhs - column * entry)
+    return rhs
 
 
 def solve_with_sign(
@@ -115,48 +127,3 @@ def _eliminate(matrix: Array, columns: Array) -> tuple[Array, Array]:
     inversions = (rows[:, None] < rows[None]) & (cleared[:, None] > cleared[None])
     flips = jnp.sum(inversions, dtype=jnp.int32) + jnp.sum(pivots < 0, dtype=jnp.int32)
     return shuffled.at[order].get(mode="clip"), flips % 2 == 0
-
-
-class Krylov(NamedTuple):
-    """The state of conjugate gradients. Where `downhill`, `direction` has negative curvature."""
-
-    solution: Array
-    residual: Array
-    direction: Array
-    square: Array  # Of the residual's length.
-    downhill: Array
-    iterations: Array
-
-
-def conjugate_gradients(
-    operator: Callable[[Array], Array], rhs: Array, tolerance: ArrayLike, most: ArrayLike
-) -> Krylov:
-    """Iterates on a symmetric operator, to a relative residual or until it proves indefinite."""
-    square = jnp.sum(rhs * rhs)
-
-    def unfinished(state: Krylov) -> Array:
-        return (state.square > tolerance**2 * square) & ~state.downhill & (state.iterations < most)
-
-    def advance(state: Krylov) -> Krylov:
-        image = operator(state.direction)
-        curvature = jnp.sum(state.direction * image)
-        downhill = curvature <= 0
-        length = jnp.where(downhill, 0, state.square / curvature)
-        residual = state.residual - length * image
-        square = jnp.sum(residual * residual)
-        direction = residual + square / state.square * state.direction
-        direction = jnp.where(downhill, state.direction, direction)
-        solution = state.solution + length * state.direction
-        return Krylov(solution, residual, direction, square, downhill, state.iterations + 1)
-
-    start = Krylov(jnp.zeros_like(rhs), rhs, rhs, square, jnp.bool(False), jnp.int32(0))
-    return lax.while_loop(unfinished, advance, start)
-
-
-def solve_positive(operator: Callable[[Array], Array], rhs: Array, most: int) -> Array:
-    """Inverts a positive operator without its matrix. NaN unless the true residual is small."""
-    eps, size = float(jnp.finfo(rhs.dtype).eps), jnp.max(jnp.abs(rhs), initial=0)
-    unit = rhs / jnp.where(size > 0, size, 1)
-    solution = conjugate_gradients(operator, unit, eps**0.75, most).solution
-    sound = jnp.linalg.norm(operator(solution) - unit) <= eps**0.4 * jnp.linalg.norm(unit)
-    return jnp.where(sound, size * solution, jnp.nan)

@@ -9,7 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from pdjax.core.checks import AnyArray, as_real, float_dtype, require
+from pdjax.core.checks import (
+    AnyArray,
+    as_real,
+    as_shape,
+    float_dtype,
+    is_traced,
+    require,
+    require_key,
+)
 from pdjax.core.struct import PyTree
 
 
@@ -42,9 +50,10 @@ def kl(p_logits: PyTree, q_logits: PyTree) -> Array:
     return result
 
 
-def sample(key: Array, logits: PyTree, shape: tuple[int, ...] = ()) -> PyTree:
+def sample(key: Array, logits: PyTree, shape: int | tuple[int, ...] = ()) -> PyTree:
     """Draws joint states: an index for each coordinate, behind leading axes of `shape`."""
-    return _sample(key, as_logits("logits", logits), tuple(shape))
+    require_key(key)
+    return _sample(key, as_logits("logits", logits), as_shape(shape))
 
 
 def as_logits(name: str, logits: PyTree) -> PyTree:
@@ -54,6 +63,8 @@ def as_logits(name: str, logits: PyTree) -> PyTree:
     if not arrays or any(array.ndim == 0 or array.shape[-1] == 0 for array in arrays):
         raise ValueError(f"{name} must hold arrays whose last axis has at least one state")
     for array in arrays:
+        if is_traced(array) or np.isfinite(array).all():
+            continue
         require(name, array, lambda x: x < np.inf, "finite or -inf")
         require(name, array, lambda x: (x > -np.inf).any(-1), "above -inf on some state")
     dtype = float_dtype(*arrays)
@@ -64,7 +75,7 @@ def as_prior(prior: PyTree) -> PyTree:
     """Checks a prior's logits, and catches probabilities passed in their place."""
     prior = as_logits("prior", prior)
     leaves = jax.tree.leaves(prior)
-    if not any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+    if not is_traced(leaves):
         arrays = [np.asarray(leaf) for leaf in leaves]
         sum_to_one = all((x >= 0).all() and (abs(x.sum(-1) - 1) < 1e-6).all() for x in arrays)
         if sum_to_one and any(((x > 0) & (x < x.max(-1, keepdims=True))).any() for x in arrays):

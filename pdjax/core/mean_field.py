@@ -7,14 +7,22 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from pdjax.core import minimum
-from pdjax.core.checks import require
+from pdjax.core.checks import as_count
 from pdjax.core.curvature import Curvature
 from pdjax.core.function_model import FunctionModel
 from pdjax.core.implicit import implicit
 from pdjax.core.layout import Layout
 from pdjax.core.logits import finite, uniform_logits, uniform_probs
 from pdjax.core.model import require_team, team_fields
-from pdjax.core.status import Result, Status, answer, defused, raise_failures, void_failures
+from pdjax.core.status import (
+    Result,
+    Status,
+    answer,
+    defused,
+    first_status,
+    raise_failures,
+    void_failures,
+)
 from pdjax.core.struct import PyTree, select
 from pdjax.core.system import ModelLike, Settings, System, check_settings
 
@@ -56,7 +64,7 @@ def mean_field(
     fixed coordinates, with memory that does not depend on the number of steps. A derivative whose
     linear solve does not converge, as at a critical point, is NaN.
 
-    The arguments are those of `free_energy`.
+    It fails after `max_steps` steps. The other arguments are those of `free_energy`.
 
     Examples:
         >>> def agreement(probs):
@@ -65,9 +73,8 @@ def mean_field(
         >>> round(float(result.probs[0] @ result.probs[1]), 3)
         1.0
     """
-    require("max_steps", max_steps, lambda x: x >= 1, "at least 1")
     settings = check_settings(model, logits, beta, prior, fixed, args)
-    result: MeanField = _mean_field(settings, max_steps)
+    result: MeanField = _mean_field(settings, as_count("max_steps", max_steps, 1))
     return raise_failures(result, "mean_field", _ADVICE)
 
 
@@ -81,10 +88,11 @@ def _mean_field(settings: Settings, max_steps: Array) -> MeanField:
         minimum.init(system, start),
     )
     state = lax.stop_gradient(state)
-    status = jnp.where(state.status == int(Status.RUNNING), int(Status.STEP_LIMIT), state.status)
-    status = jnp.where(
-        jnp.isnan(Layout.of(start).flatten(start)).any(), int(Status.INVALID_INPUT), status
-    )
+    rules = {
+        Status.INVALID_INPUT: jnp.isnan(Layout.of(start).flatten(start)).any(),
+        Status.STEP_LIMIT: state.status == int(Status.RUNNING),
+    }
+    status = first_status(rules, state.status)
     ok = status == int(Status.CONVERGED)
     system, start = defused(ok, settings).expand()
     found = jax.tree.map(lambda x, y: jnp.where(ok, x, y), state.point.log_probs, start)

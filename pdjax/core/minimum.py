@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from pdjax.core import linear
+from pdjax.core import krylov
 from pdjax.core.curvature import Curvature
 from pdjax.core.layout import Layout
 from pdjax.core.logits import finite, normalise
@@ -153,7 +153,7 @@ def _curved_step(system: System, point: Point, resting: Array) -> tuple[Point, A
     descent = -curvature.whiten(_slope(system, point)) / jnp.where(mean_beta > 0, mean_beta, 1)
     noise = jax.random.normal(jax.random.key(0), descent.shape, descent.dtype)
     probe = jnp.where(curvature.root_betas > 0, curvature.project(noise), 0)
-    krylov = linear.conjugate_gradients(
+    found = krylov.conjugate_gradients(
         curvature.apply,
         jnp.where(resting, probe, descent),
         jnp.where(
@@ -163,9 +163,9 @@ def _curved_step(system: System, point: Point, resting: Array) -> tuple[Point, A
         ),
         jnp.where(resting, _PROBE_ITERATIONS, _NEWTON_ITERATIONS),
     )
-    move = curvature.root_betas * jnp.where(krylov.downhill, krylov.direction, krylov.solution)
+    move = curvature.root_betas * jnp.where(found.downhill, found.direction, found.solution)
     reach = 2 * jnp.max(jnp.abs(move), initial=0)
-    move = move / jnp.where(krylov.downhill, reach, jnp.maximum(reach, 1))
+    move = move / jnp.where(found.downhill, reach, jnp.maximum(reach, 1))
     move = move / jnp.where(amplitudes > 0, amplitudes, 1)
     logits = layout.flatten(point.log_probs)
 
@@ -178,8 +178,8 @@ def _curved_step(system: System, point: Point, resting: Array) -> tuple[Point, A
         return select(better, trial, point), better, count + 1
 
     moved, better, _ = lax.while_loop(
-        lambda carry: ~carry[1] & (carry[2] < _BACKTRACKS) & (krylov.downhill | ~resting),
+        lambda carry: ~carry[1] & (carry[2] < _BACKTRACKS) & (found.downhill | ~resting),
         attempt,
         (point, jnp.bool(False), jnp.int32(0)),
     )
-    return moved, better & krylov.downhill
+    return moved, better & found.downhill

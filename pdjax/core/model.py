@@ -70,3 +70,13 @@ def require_team(model: Model, caller: str) -> None:
             f"{caller} needs a model whose coordinates share one energy. A game has no free "
             "energy: use pdjax.gaps or pdjax.qre"
         )
+
+
+def layout_of(model: Model) -> PyTree:
+    """The shapes of a model's logits, which cost nothing to learn a second time."""
+    return _uniform.eval_shape(model)
+
+
+@jax.jit
+def _uniform(model: Model) -> PyTree:
+    return model.uniform()

@@ -17,7 +17,23 @@ from pdjax.core.struct import answer as answer
 
 
 class Status(enum.IntEnum):
-    """Why a solver stopped. Codes below `RUNNING` come with a usable answer."""
+    """Why a solver stopped. Codes below `RUNNING` come with a usable answer.
+
+    Attributes:
+        CONVERGED: it met its tolerance, or can improve no further.
+        TARGET_REACHED: it found a value as low as `target`.
+        BUDGET_SPENT: it used up its sweeps, samples or evaluations.
+        TIME_LIMIT: it used up its time.
+        INTERRUPTED: Ctrl-C, or the caller, stopped it early.
+        RUNNING: it has not finished.
+        INVALID_INPUT: a traced argument was NaN or out of range.
+        STEP_LIMIT: it had not converged within `max_steps`.
+        STALLED: no step makes progress.
+        IMPRECISE: rounding error exceeds the tolerance.
+        INFEASIBLE: nothing was found that meets the constraints.
+        NOT_FINITE: the objective was NaN or infinite.
+        UNRELIABLE: the samples do not support an answer.
+    """
 
     CONVERGED = 0
     TARGET_REACHED = 1
@@ -91,6 +107,14 @@ class SolveError(RuntimeError):
     def __init__(self, message: str, result: Result | None = None) -> None:
         super().__init__(message)
         self.result = result
+
+
+def first_status(rules: Mapping[Status, ArrayLike], otherwise: Status | Array) -> Array:
+    """The code of the first status whose condition holds."""
+    status = jnp.asarray(int(otherwise) if isinstance(otherwise, Status) else otherwise, jnp.int32)
+    for code, holds in reversed(list(rules.items())):
+        status = jnp.where(holds, int(code), status)
+    return status
 
 
 def void_failures(result: AnyResult) -> AnyResult:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from pdjax.core.callables import as_args
 from pdjax.core.checks import AnyArray, as_real, float_dtype, require_non_negative
 from pdjax.core.function_model import FunctionModel, require_multilinear
 from pdjax.core.logits import as_logits, as_prior, divergences, normalise, require_layout, total
@@ -115,7 +116,7 @@ def check_settings(
     if not hasattr(model, "fields"):
         if not callable(model):
             raise ValueError(f"model must be a model or a function, not {type(model).__name__}")
-        model = FunctionModel(model, args, logits)
+        model = FunctionModel(model, as_args(args), logits)
         require_multilinear(model)
     elif args:
         raise ValueError("args go with a function; a model holds its own data")

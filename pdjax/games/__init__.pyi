@@ -2,6 +2,7 @@ from ._branch import branch as branch
 from ._curve import Curve as Curve
 from ._curve import curve as curve
 from ._fit import Fit as Fit
+from ._fit import Sample as Sample
 from ._fit import bootstrap as bootstrap
 from ._fit import fit as fit
 from ._nash import Nash as Nash

@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from pdjax.core.checks import (
     AnyArray,
+    as_count,
     as_real,
     is_traced,
     require,
@@ -48,10 +49,9 @@ def pose(
         start = as_logits("start", game.as_profile("start", start))
     if mask is not None:
         mask = jax.tree.map(_as_mask, game.as_profile("mask", mask))
-    if max_steps is not None:
-        require("max_steps", max_steps, lambda x: x >= 1, "at least 1")
+    steps = None if max_steps is None else as_count("max_steps", max_steps, 1)
     shifted = shifted_for_float32(game, mask)
-    return Problem(game, shifted, _as_beta(beta, game), prior, mask, start, max_steps)
+    return Problem(game, shifted, _as_beta(beta, game), prior, mask, start, steps)
 
 
 def shifted_for_float32(game: Game, mask: PyTree) -> Game | None:

@@ -10,7 +10,7 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from pdjax.core import continuation
-from pdjax.core.checks import require
+from pdjax.core.checks import as_number, as_size, require, require_positive
 from pdjax.core.continuation import Anchor, Path, PathState
 from pdjax.core.status import Result, Status, raise_failures
 from pdjax.core.struct import PyTree, Struct
@@ -97,7 +97,8 @@ def curve(
         >>> round(float(curve((agree, agree), 5.0, fork=0).probs[0][-1, 0]), 4)
         0.9928
     """
-    require("beta", beta, lambda x: (x > 0) & (x < np.inf), "positive and finite")
+    require_positive("beta", as_number("beta", beta))
+    max_points = as_size("max_points", max_points, 1)
     require("side", side, lambda x: abs(x) == 1, "1 or -1")
     problem = pose(game, float(beta), prior, mask)
     _network.require_small(problem.game, "curve")

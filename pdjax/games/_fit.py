@@ -9,12 +9,14 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from pdjax.core.checks import as_real, require, require_finite
+from pdjax.core.callables import as_args
+from pdjax.core.checks import as_real, as_size, require_finite, require_key, require_positive
 from pdjax.core.status import Result, SolveError, Status, answer, raise_failures, void_failures
 from pdjax.core.struct import PyTree, static
 from pdjax.games._arguments import GameLike
 from pdjax.games._likelihood import Likelihood, maximise, with_limits
 from pdjax.games._observations import as_counts, as_games, gather
+from pdjax.runtime import programs
 
 Games: TypeAlias = Sequence[GameLike] | Callable[..., Sequence[GameLike]]
 
@@ -24,7 +26,13 @@ _UNSETTLED = 1e-3
 
 
 class Sample(Result):
-    """Estimates from resampled data, along a leading axis."""
+    """Estimates from resampled data, along a leading axis.
+
+    Attributes:
+        beta: a scalar, or one for each player.
+        params: in the structure of the first guess.
+        log_likelihood: Σ counts · ln q.
+    """
 
     beta: Array = answer()
     params: PyTree = answer()
@@ -83,8 +91,9 @@ def fit(
         >>> round(float(jnp.exp(estimate.beta)), 4), round(float(estimate.stderr), 4)
         (4.0, 0.1768)
     """
-    likelihood = _likelihood(games, counts, params, per_player, beta, args, starts)
-    return _report(likelihood, _fit(likelihood, starts), per_player)
+    likelihood = _likelihood(games, counts, params, per_player, beta, args)
+    found = programs.call(_fit, likelihood, starts=as_size("starts", starts, 1))
+    return _report(likelihood, found, per_player)
 
 
 def bootstrap(
@@ -101,14 +110,16 @@ def bootstrap(
 ) -> Sample:
     """Repeats `fit` under `vmap`, on counts drawn with replacement from each player's own.
 
-    Each replicate climbs from the estimate on the real data. The other arguments are `fit`'s.
+    Each of the `replicates` climbs from the estimate on the real data. The other arguments are
+    those of `fit`.
 
     Returns:
         A `Sample`, whose quantiles give intervals.
     """
-    require("replicates", replicates, lambda x: x >= 1, "at least 1")
-    likelihood = _likelihood(games, counts, params, per_player, beta, args, starts)
-    sample: Sample = _bootstrap(key, likelihood, starts, replicates)
+    require_key(key)
+    replicates = as_size("replicates", replicates, 1)
+    likelihood = _likelihood(games, counts, params, per_player, beta, args)
+    sample: Sample = _bootstrap(key, likelihood, as_size("starts", starts, 1), replicates)
     return raise_failures(sample, "bootstrap", _ADVICE)
 
 
@@ -119,14 +130,13 @@ def _likelihood(
     per_player: bool,
     beta: float | None,
     args: tuple[PyTree, ...],
-    starts: int,
 ) -> Likelihood:
-    require("starts", starts, lambda x: x >= 1, "at least 1")
+    args = as_args(args)
     build = games if callable(games) else None
     if (build is None) != (params is None):
         raise ValueError("params, the first guess, goes with a function that builds the games")
     if beta is not None:
-        require("beta", beta, lambda x: (x > 0) & (x < np.inf), "positive and finite")
+        require_positive("beta", beta)
         if build is None or per_player:
             raise ValueError("a fixed beta needs params to estimate, and rules out per_player")
     params = jax.tree.map(lambda x: jnp.asarray(as_real("params", x), float), params)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from pdjax.core import continuation
-from pdjax.core.checks import require
+from pdjax.core.checks import require_positive
 from pdjax.core.continuation import PathState
 from pdjax.core.status import Status, answer, raise_failures, void_failures
 from pdjax.core.struct import PyTree, Struct, static
@@ -65,9 +65,6 @@ def nash(
             default the branch is followed to its end, and each player's regret must be within
             1e-8 of the range of its payoffs, or 2e-5 in float32.
 
-    Returns:
-        A `Nash`.
-
     Examples:
         >>> row = jnp.array([[2.0, 0.0], [0.0, 1.0]])
         >>> column = jnp.array([[0.0, 1.0], [1.0, 0.0]])
@@ -75,7 +72,7 @@ def nash(
         [0.333333, 0.666667]
     """
     if tolerance is not None:
-        require("tolerance", tolerance, lambda x: x > 0, "positive")
+        require_positive("tolerance", tolerance)
     problem = pose(game, 1.0, prior, mask, None, max_steps)
     _network.require_small(problem.game, "nash")
     result: Nash = _nash(problem, tolerance)
@@ -135,8 +132,8 @@ def _exact(prepared: Prepared, goal: _Goal) -> Equilibrium:
     frozen = lax.stop_gradient(prepared)
     homotopy, layout = frozen.homotopy, frozen.homotopy.layout
 
-    def attempt(carry: tuple[Array, Arrival, Array]) -> tuple[Array, Arrival, Array]:
-        count = carry[2]
+    def attempt(carry: tuple[Array, Arrival, Array, Array]) -> tuple[Array, Arrival, Array, Array]:
+        _, _, count, unmet = carry
 
         def shake(player: int, table: Array) -> Array:
             key = jax.random.fold_in(jax.random.fold_in(jax.random.key(0), player), count)
@@ -144,18 +141,17 @@ def _exact(prepared: Prepared, goal: _Goal) -> Equilibrium:
             return table + size * jax.random.uniform(key, table.shape, table.dtype)
 
         shaken = Losses(tuple(itertools.starmap(shake, enumerate(homotopy.model.tables))))
-        arrival = _follow_far(frozen.replace(homotopy=homotopy.replace(model=shaken)), goal)
+        # Under vmap the games that are done come along, and must have nowhere to go.
+        own = goal.replace(far=jnp.where(unmet, goal.far, 0))
+        arrival = _follow_far(frozen.replace(homotopy=homotopy.replace(model=shaken)), own)
         near = jnp.exp(layout.flatten(homotopy.log_probs(arrival.point)))
-        return Indifference.of(homotopy.model, goal.allowed).polish(near), arrival, count + 1
-
-    def unmet(carry: tuple[Array, Arrival, Array]) -> Array:
-        met = goal.is_met(frozen, layout.unflatten(jnp.log(carry[0])))
-        return (carry[2] == 0) | (~met & (carry[2] < _ATTEMPTS))
+        flat = Indifference.of(homotopy.model, goal.allowed).polish(near)
+        met = goal.is_met(frozen, layout.unflatten(jnp.log(flat)))
+        return flat, arrival, count + 1, ~met & (count + 1 < _ATTEMPTS)
 
     blank = Arrival.of(continuation.init(frozen.principal_path()))
-    flat, arrival, attempts = lax.while_loop(
-        unmet, attempt, (jnp.exp(homotopy.log_prior), blank, jnp.int32(0))
-    )
+    start = jnp.exp(homotopy.log_prior), blank, jnp.int32(0), jnp.bool(True)
+    flat, arrival, attempts, _ = lax.while_loop(lambda carry: carry[3], attempt, start)
     probs = Indifference.of(prepared.homotopy.model, goal.allowed).differentiable(flat)
     logits = tuple(jnp.where(p > 0, jnp.log(jnp.where(p > 0, p, 1)), -jnp.inf) for p in probs)
     path = arrival.folds, arrival.bifurcations, arrival.steps

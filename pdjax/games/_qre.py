@@ -21,6 +21,8 @@ from pdjax.runtime.lanes import in_chunks
 # How much more rational the first player is made than the last, to choose a side at a fork.
 _ASYMMETRY = {4: 1e-2, 8: 1e-4}
 
+# The numbers in the Jacobians of one chunk of a batch.
+_SCRATCH = 2**22
 ADVICE = {
     Status.INVALID_INPUT: "a chance probability is out of range, or beta times a payoff overflows",
     Status.STALLED: "the branch cannot be followed this far; lower beta",
@@ -79,9 +81,6 @@ def qre(
             slightly more rational. By default the path goes straight on.
         max_steps: the most linear solves to make; 20,000 by default.
 
-    Returns:
-        An `Equilibrium`.
-
     Examples:
         >>> row = jnp.array([[2.0, 0.0], [0.0, 1.0]])
         >>> column = jnp.array([[0.0, 1.0], [1.0, 0.0]])
@@ -128,7 +127,7 @@ def _dense_inverses(homotopy: Homotopy, point: Array, t: Array) -> tuple[Inverse
             jacobian = homotopy.jacobian(point, betas)
             return linear.solve(jacobian.T if transposed else jacobian, rhs)
 
-        return in_chunks(solve, len(rhs) ** 2)((*frozen, rhs))
+        return in_chunks(solve, _SCRATCH // len(rhs) ** 2)((*frozen, rhs))
 
     return partial(inverse, False), partial(inverse, True)
 

@@ -10,13 +10,21 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from pdjax.core.checks import AnyArray, require, require_non_negative
-from pdjax.core.status import Result, Status, answer, raise_failures, void_failures
+from pdjax.core.checks import (
+    LARGEST_COUNT,
+    AnyArray,
+    as_count,
+    as_number,
+    as_size,
+    require,
+    require_choice,
+    require_non_negative,
+)
+from pdjax.core.status import Result, Status, answer, first_status, raise_failures, void_failures
 from pdjax.core.struct import PyTree
 from pdjax.gaussian import _arguments, _centering
 from pdjax.gaussian._centering import Centering
 from pdjax.gaussian._function import Function, as_function, refuse_derivatives, unflatten
-from pdjax.gaussian._outcome import first_status
 from pdjax.gaussian._update import BEST_HIT_RATE
 from pdjax.gaussian._volume import estimate_volume
 
@@ -29,7 +37,7 @@ _YIELD_SHARE, _YIELD_SHARE_ALONE = 0.05, 0.15
 _FIT_SHARES, _FIT_NEED = (0.2, 0.6), 250
 
 _ADVICE = {
-    Status.INVALID_INPUT: "x0, scale, tolerance, hit_rate or max_evaluations is out of range",
+    Status.INVALID_INPUT: "x0, scale, deviation, hit_rate or max_evaluations is out of range",
     Status.INFEASIBLE: "x0 fails the test; start from a point that passes",
     Status.STALLED: (
         "the Gaussian has not settled: raise max_evaluations, give a scale near the region's size, "
@@ -72,7 +80,7 @@ def center(
     max_evaluations: ArrayLike,
     scale: PyTree = 1.0,
     hit_rate: ArrayLike = BEST_HIT_RATE,
-    tolerance: PyTree = None,
+    deviation: PyTree = None,
     volume: bool = True,
     args: tuple[PyTree, ...] = (),
     population: int = _POPULATION,
@@ -80,7 +88,7 @@ def center(
 ) -> Center:
     """Finds the centre, shape and volume of the region in which a test passes.
 
-    It seeks the Gaussian of greatest entropy whose samples pass at `hit_rate`. Given `tolerance`,
+    It seeks the Gaussian of greatest entropy whose samples pass at `hit_rate`. Given `deviation`,
     it keeps the Gaussian's shape and seeks the centre of greatest yield.
 
     Args:
@@ -90,7 +98,7 @@ def center(
         max_evaluations: never test more points.
         scale: a guess at the region's half-width: one number, or shaped like `x0`.
         hit_rate: the yield to hold. The default, 1/e, learns the region fastest.
-        tolerance: the standard deviation of each coordinate in production: one number, or shaped
+        deviation: the standard deviation of each coordinate in production: one number, or shaped
             like `x0`. There is then no volume, and `scale` and `hit_rate` play no part.
         volume: False spends the whole budget on the centre and shape.
         args: further arguments of `feasible`. They are traced.
@@ -104,7 +112,7 @@ def center(
         ValueError: if `x0` fails the test.
         SolveError: if the region seems unbounded, or the budget cannot support the estimates.
 
-    Example:
+    Examples:
         >>> import jax, jax.numpy as jnp
         >>> from pdjax import gaussian
         >>> def in_disc(x):
@@ -115,14 +123,14 @@ def center(
     """
     test = as_function("feasible", feasible, args)
     start, population = _arguments.as_point(x0), _batch_size(population, method)
-    budget = _arguments.as_count("max_evaluations", max_evaluations, _FEWEST_BATCHES * population)
-    if tolerance is None:
+    budget = as_count("max_evaluations", max_evaluations, _FEWEST_BATCHES * population)
+    if deviation is None:
         widths, goal = _arguments.as_scale("scale", scale, start), "volume" if volume else "shape"
     elif method == "classic":
-        raise ValueError('method="classic" adapts the shape, so it cannot take a tolerance')
+        raise ValueError('method="classic" adapts the shape, so it cannot take a deviation')
     else:
-        widths, goal = _arguments.per_coordinate("tolerance", tolerance, start), "yield"
-        require_non_negative("tolerance", widths)
+        widths, goal = _arguments.per_coordinate("deviation", deviation, start), "yield"
+        require_non_negative("deviation", widths)
         widths, hit_rate = _arguments.narrow(widths, _arguments.dtype_of(start)), BEST_HIT_RATE
     rate = _as_hit_rate(hit_rate, start)
     found: Center = _center(key, test, start, widths, rate, budget, population, method, goal)
@@ -166,7 +174,7 @@ def center_step(
         args: further arguments of `feasible`.
     """
     test = as_function("feasible", feasible, args)
-    stepped: Centering = _adapt(state, test, jnp.asarray(age, state.mean.dtype))
+    stepped: Centering = _adapt(state, test, as_number("age", age).astype(state.mean.dtype))
     return stepped
 
 
@@ -175,14 +183,12 @@ _adapt = jax.jit(_centering.adapt)
 
 
 def _batch_size(population: int, method: str) -> int:
-    _arguments.require_choice("method", method, ("batch", "classic"))
-    return _arguments.as_size(
-        "population", population, _SMALLEST_POPULATION, _arguments.LARGEST_POPULATION
-    )
+    require_choice("method", method, ("batch", "classic"))
+    return as_size("population", population, _SMALLEST_POPULATION, _arguments.LARGEST_POPULATION)
 
 
 def _as_hit_rate(hit_rate: ArrayLike, start: PyTree) -> AnyArray:
-    rate = _arguments.as_number("hit_rate", hit_rate).astype(_arguments.dtype_of(start))
+    rate = as_number("hit_rate", hit_rate).astype(_arguments.dtype_of(start))
     require("hit_rate", rate, lambda x: (x > 0) & (x < 1), "between 0 and 1")
     return rate
 
@@ -202,7 +208,7 @@ def _center(
     start, widths, hit_rate, test = refuse_derivatives((start, widths, hit_rate, test))
     state = _centering.begin(key, start, widths, hit_rate, population, method)
     dtype, size = state.mean.dtype, len(state.mean)
-    allowed = widths >= 0 if goal == "yield" else widths > 0  # A part may have no tolerance.
+    allowed = widths >= 0 if goal == "yield" else widths > 0  # A part may be exact.
     valid = jnp.all(allowed & jnp.isfinite(state.mean + widths))
     valid &= (hit_rate > 0) & (hit_rate < 1) & (budget >= _FEWEST_BATCHES * population)
     passes = test.passes(state.mean[None], start)[0]
@@ -214,7 +220,7 @@ def _center(
     measuring = share(_YIELD_SHARE if goal == "volume" else _YIELD_SHARE_ALONE)
     fitting = batches - measuring
     if goal == "volume":
-        need = min(_FIT_NEED * (size + 2) ** 2 // population, _arguments.MOST_EVALUATIONS)
+        need = min(_FIT_NEED * (size + 2) ** 2 // population, LARGEST_COUNT)
         fitting = jnp.clip(need, *map(share, _FIT_SHARES))
     if goal == "yield":
         state, steady = _centering.maximise_yield(state, test, fitting), jnp.bool(True)

@@ -49,6 +49,7 @@ class Centering(Struct):
     method: str = static()
 
     def draws(self, stream: Stream, batch: Array) -> Array:
+        """The standard normal rows g of one batch."""
         rows = rows_of(batch, self.population)
         return self.noise.normal(stream, rows, len(self.mean), self.mean.dtype)
 

@@ -31,7 +31,7 @@ class Chains(Struct):
         points: where they stand, a flat row each.
         log_densities: the log density at each.
         factor: W, so that a proposal is point + W g.
-        centre: a running mean of the points.
+        mean: a running mean of the points.
         acceptance: a running mean of the chance of moving.
         steps: the number of steps taken.
     """
@@ -39,7 +39,7 @@ class Chains(Struct):
     points: Array
     log_densities: Array
     factor: Array
-    centre: Array
+    mean: Array
     acceptance: Array
     steps: Array
     start: PyTree
@@ -55,7 +55,7 @@ def begin(key: Array, density: Function, start: PyTree, scale: Array, chains: in
         points=jnp.tile(point, (chains, 1)),
         log_densities=jnp.repeat(log_density, chains),
         factor=jnp.diag(scale),
-        centre=point,
+        mean=point,
         acceptance=jnp.asarray(_best_acceptance(len(scale)), scale.dtype),
         steps=jnp.uint32(0),
         start=start,
@@ -95,17 +95,17 @@ def step(state: Chains, density: Function, age: Array | None) -> tuple[Chains, A
 
 
 def _read_spread(state: Chains, age: Array) -> Chains:
-    """Stretches W along each chain's offset from the centre. Only the offsets' directions count,
+    """Stretches W along each chain's offset from the mean. Only the offsets' directions count,
     as in Tyler's estimator, so neither heavy tails nor a distant start can overwhelm it."""
     chains, size = state.points.shape
     rate = _hits.settled(min(_SPREAD * chains, _MOST_SPREAD) / size, size, age / size)
-    draws = solve(state.factor, (state.points - state.centre[None]).T).T
+    draws = solve(state.factor, (state.points - state.mean[None]).T).T
     draws /= jnp.max(jnp.abs(draws), axis=1, keepdims=True)
     draws = jnp.nan_to_num(draws * lax.rsqrt(jnp.mean(draws**2, axis=1, keepdims=True)))
     steps, weights = matmul(draws, state.factor.T), jnp.full(chains, rate / chains)
     stretched = multiply(state.factor, draws, steps, weights / 2, 1 / (1 + rate / 2))
     return state.replace(
-        factor=stretched, centre=state.centre + rate * (state.points.mean(axis=0) - state.centre)
+        factor=stretched, mean=state.mean + rate * (state.points.mean(axis=0) - state.mean)
     )
 
 

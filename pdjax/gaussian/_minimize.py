@@ -9,14 +9,14 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from pdjax.core.checks import as_real, is_traced
+from pdjax.core.callables import one_number
+from pdjax.core.checks import as_count, as_real, is_traced
 from pdjax.core.status import Result, Status, answer, raise_failures, void_failures
 from pdjax.core.struct import PyTree
 from pdjax.gaussian import _arguments, _search
 from pdjax.gaussian._function import (
     Function,
     as_function,
-    one_number,
     refuse_derivatives,
     unflatten,
 )
@@ -46,14 +46,14 @@ class Minimum(Result):
         value: the objective there.
         evaluations: the number of points evaluated.
         restarts: the number of runs after the first.
-        state: from which `resume` goes on.
+        search: the state from which `resume` goes on.
     """
 
     x: PyTree = answer()
     value: Array = answer()
     evaluations: Array
     restarts: Array
-    state: Search
+    search: Search
 
 
 def minimize(
@@ -106,7 +106,7 @@ def minimize(
     Raises:
         SolveError: if `fn` is never finite, or falls without end.
 
-    Example:
+    Examples:
         >>> import jax, jax.numpy as jnp
         >>> from pdjax import gaussian
         >>> def rosenbrock(x):
@@ -145,7 +145,7 @@ def init(
 
     The arguments are those of `minimize`.
 
-    Example:
+    Examples:
         >>> import jax, numpy as np
         >>> from pdjax import gaussian
         >>> state = gaussian.init(jax.random.key(0), np.zeros(2), target=1e-8)
@@ -199,7 +199,7 @@ def resume(
     """Goes on from a state until a stopping rule is met, just as if there had been no break.
 
     Args:
-        state: from `init`, `tell`, `step` or a result's `.state`.
+        state: from `init`, `tell`, `step` or a result's `.search`.
         fn: the objective, as for `minimize`.
         max_evaluations: a new budget, which counts the evaluations already made.
         args: as for `minimize`.
@@ -208,7 +208,7 @@ def resume(
     function = as_function("fn", fn, args, "call resume with traceable=False")
     if max_evaluations is not None:
         population = state.setting.population
-        batches = _arguments.as_count("max_evaluations", max_evaluations, population) // population
+        batches = as_count("max_evaluations", max_evaluations, population) // population
         state = state.replace(setting=state.setting.replace(max_batches=batches))
     return (
         _checked(_resume(state, function)) if traceable else result(search_on_host(state, function))
@@ -268,6 +268,6 @@ def _conclude(state: Search) -> Minimum:
             value=state.best_value,
             evaluations=state.evaluations,
             restarts=state.schedule.restarts,
-            state=state,
+            search=state,
         )
     )

@@ -13,12 +13,10 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
-from pdjax.core.hashing import scramble
+from pdjax.core.checks import require_key
+from pdjax.core.hashing import GOLDEN, scramble
 from pdjax.core.linear import matmul
 from pdjax.core.struct import Struct
-
-# 2³² over the golden ratio.
-_STRIDE = np.uint32(0x9E3779B9)
 
 # In so few dimensions signs make too few frames, so a random reflection follows them.
 _MOST_REFLECTED = 6
@@ -44,15 +42,13 @@ class Noise(Struct):
 
     @classmethod
     def from_key(cls, key: Array) -> "Noise":
-        try:
-            return cls(jax.random.bits(key, (2,), jnp.uint32))
-        except (TypeError, ValueError) as error:
-            raise ValueError("key must be one JAX random key, such as jax.random.key(0)") from error
+        require_key(key)
+        return cls(jax.random.bits(key, (2,), jnp.uint32))
 
     def bits(self, stream: Stream, rows: Array, columns: int) -> Array:
         salt = self.seed[1] + np.uint32(stream << 28)
         starts = scramble(scramble(rows.astype(jnp.uint32) + self.seed[0]) ^ salt)
-        return scramble(starts[:, None] + _STRIDE * jnp.arange(columns, dtype=jnp.uint32)[None])
+        return scramble(starts[:, None] + GOLDEN * jnp.arange(columns, dtype=jnp.uint32)[None])
 
     def uniform(self, stream: Stream, rows: Array, columns: int, dtype: DTypeLike) -> Array:
         """Uniform on (-1, 1), never 0 or an end."""

@@ -4,7 +4,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from pdjax.core.checks import require
+from pdjax.core.checks import LARGEST_COUNT, as_count, as_number, as_size, require, require_choice
 from pdjax.core.struct import PyTree
 from pdjax.gaussian import _arguments
 from pdjax.gaussian._rates import default_pairs
@@ -27,8 +27,8 @@ def make_request(
     population: int | None,
     method: str,
 ) -> Request:
-    _arguments.require_choice("method", method, METHODS)
-    start, most = _arguments.as_point(x0), _arguments.MOST_EVALUATIONS
+    require_choice("method", method, METHODS)
+    start, most = _arguments.as_point(x0), LARGEST_COUNT
     size = _arguments.size_of(start)
     population = _batch_size(population, method, size)
     if restarts is None:
@@ -37,7 +37,7 @@ def make_request(
         max_evaluations = min(
             max(_BUDGET + _BUDGET_PER_ENTRY * size**2, _FEWEST_BATCHES * population), most
         )
-    goal = _arguments.as_number("target", -np.inf if target is None else target)
+    goal = as_number("target", -np.inf if target is None else target)
     require("target", goal, lambda x: x < np.inf, "a finite number")
     return Request(
         key,
@@ -45,8 +45,8 @@ def make_request(
         _arguments.as_scale("scale", scale, start),
         _arguments.as_bounds(lower, upper, start),
         _arguments.narrow(goal, _arguments.dtype_of(start)),
-        _arguments.as_count("max_evaluations", max_evaluations, population),
-        _arguments.as_count("restarts", restarts, 0),
+        as_count("max_evaluations", max_evaluations, population),
+        as_count("restarts", restarts, 0),
         method,
         population,
     )
@@ -59,7 +59,7 @@ def _batch_size(population: int | None, method: str, size: int) -> int:
         return 1
     if population is None:
         return 2 * default_pairs(size)
-    population = _arguments.as_size("population", population, 4, _arguments.LARGEST_POPULATION)
+    population = as_size("population", population, 4, _arguments.LARGEST_POPULATION)
     if population % 2:
         raise ValueError(f"population must be even, as points come in pairs, but is {population}")
     return population

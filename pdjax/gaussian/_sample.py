@@ -13,12 +13,12 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from pdjax.core.status import Result, Status, answer, raise_failures, void_failures
+from pdjax.core.checks import LARGEST_COUNT, as_count, as_number, as_size
+from pdjax.core.status import Result, Status, answer, first_status, raise_failures, void_failures
 from pdjax.core.struct import PyTree
 from pdjax.gaussian import _arguments, _chains
 from pdjax.gaussian._chains import Chains
 from pdjax.gaussian._function import Function, as_function, refuse_derivatives, unflatten
-from pdjax.gaussian._outcome import first_status
 from pdjax.gaussian._update import RUNAWAY_WIDTH, width_of
 
 # The default warm-up: steps for a chain to reach the bulk, and proposals, from all chains together,
@@ -91,7 +91,7 @@ def sample(
         ValueError: if the density is not finite at `x0`.
         SolveError: if the warm-up finds no scale, as for a density that cannot be normalised.
 
-    Example:
+    Examples:
         >>> import jax
         >>> from pdjax import gaussian
         >>> def log_density(x):
@@ -105,15 +105,15 @@ def sample(
     size = _arguments.size_of(start)
     if warmup is None:
         steps = _TRAVEL + _TRAVEL_PER_VARIABLE * size + _PROPOSALS_PER_ENTRY * size**2 // count
-        warmup = min(steps, _arguments.MOST_EVALUATIONS)
+        warmup = min(steps, LARGEST_COUNT)
     drawn: Draws = _sample(
         key,
         density,
         start,
         _arguments.as_scale("scale", scale, start),
-        _arguments.as_count("warmup", warmup, 0),
-        _arguments.as_count("thin", thin, 1),
-        _arguments.as_size("samples", samples, 1),
+        as_count("warmup", warmup, 0),
+        as_count("thin", thin, 1),
+        as_size("samples", samples, 1),
         None if chains is None else count,
     )
 
@@ -156,15 +156,14 @@ def sample_step(
             speed, and counting 1, 2, 3, ... from then on lets it settle.
         args: further arguments of `log_density`.
     """
-    settling = None if age is None else jnp.asarray(age, state.points.dtype)
-    stepped: Chains = _chains.step(state, as_function("log_density", log_density, args), settling)[
-        0
-    ]
+    settling = None if age is None else as_number("age", age).astype(state.points.dtype)
+    density = as_function("log_density", log_density, args)
+    stepped: Chains = _chains.step(state, density, settling)[0]
     return stepped
 
 
 def _chain_count(chains: int | None) -> int:
-    return 1 if chains is None else _arguments.as_size("chains", chains, 1)
+    return 1 if chains is None else as_size("chains", chains, 1)
 
 
 @partial(jax.jit, static_argnames=("samples", "chains"))

@@ -7,9 +7,10 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
+from pdjax.core.callables import one_number
 from pdjax.core.checks import is_traced
 from pdjax.gaussian import _search
-from pdjax.gaussian._function import Function, one_number, unflatten
+from pdjax.gaussian._function import Function, unflatten
 from pdjax.gaussian._search import Request, Search
 from pdjax.runtime import checkpoint
 from pdjax.runtime.checkpoint import Checkpoint, Location

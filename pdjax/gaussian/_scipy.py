@@ -50,7 +50,7 @@ def scipy_method(
     SciPy's `options` may hold `seed`, `maxfev`, `maxiter` (batches), `disp`, and the keywords of
     `init`, such as `scale`, `target` and `restarts`.
 
-    Example:
+    Examples:
         >>> from scipy.optimize import minimize, rosen
         >>> from pdjax import gaussian
         >>> found = minimize(rosen, [0, 0], method=gaussian.scipy_method, bounds=[(-2, 0.5)] * 2)

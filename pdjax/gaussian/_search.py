@@ -9,14 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from pdjax.core.status import Status
+from pdjax.core.status import Status, first_status
 from pdjax.core.struct import PyTree, Struct, select, static
 from pdjax.gaussian._box import Box
 from pdjax.gaussian._classic import Classic
 from pdjax.gaussian._function import Function, flatten, unflatten
 from pdjax.gaussian._mirrored import Mirrored
 from pdjax.gaussian._noise import Noise, Stream, cosine_basis, rows_of
-from pdjax.gaussian._outcome import first_status
 from pdjax.gaussian._restarts import Run, Schedule
 from pdjax.gaussian._setting import Batch, Setting, Strategy
 from pdjax.gaussian._update import WIDTH_RANGE
@@ -30,6 +29,9 @@ METHODS: Mapping[str, type[Strategy]] = {
 # The first mean lies this share of the scale from the start. Mirrored pairs tie about a centre of
 # symmetry, such as 0 or a corner of the box, and would never leave it.
 _NUDGE = 0.01
+
+# The first scale spans at least this many floats. On fewer, rounding would pass for convergence.
+_FINEST = 64
 
 # An objective with no finite value in this many runs is not worth the rest of the budget.
 _MOST_BLIND_RUNS = 3
@@ -114,6 +116,7 @@ def begin(request: Request) -> Search:
     valid = jnp.all(jnp.isfinite(start) & (scale > 0) & jnp.isfinite(scale))
     valid &= ~jnp.isnan(request.target) & (request.max_restarts >= 0)
     valid &= request.max_evaluations >= request.population
+    scale = jnp.maximum(scale, _FINEST * np.finfo(start.dtype).eps * jnp.abs(start))
     if request.bounds is not None:
         lower, upper = request.bounds
         valid &= jnp.all((lower <= upper) & (lower < jnp.inf) & (upper > -jnp.inf))

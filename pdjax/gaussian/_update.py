@@ -50,7 +50,7 @@ def exact_update(factor: Array, draw: Array, rate: ArrayLike) -> Array:
     Returns:
         The new W.
 
-    Example:
+    Examples:
         >>> import jax.numpy as jnp
         >>> from pdjax import gaussian
         >>> factor = gaussian.exact_update(jnp.eye(2), jnp.array([3.0, 0.0]), 0.5)
@@ -76,7 +76,7 @@ def kjellstrom_update(factor: Array, draw: Array, rate: ArrayLike) -> Array:
     Returns:
         The new W.
 
-    Example:
+    Examples:
         >>> import jax.numpy as jnp
         >>> from pdjax import gaussian
         >>> gaussian.kjellstrom_update(jnp.eye(2), jnp.array([3.0, 0.0]), 0.25).tolist()

@@ -5,10 +5,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from pdjax.core.checks import AnyArray
+from pdjax.core.hashing import fold
 from pdjax.core.logits import finite
 from pdjax.inference._elimination import IMPOSSIBLE
 from pdjax.inference._network import Network
-from pdjax.inference._noise import fold
 
 # Serial sweeps of mean field. Later ones add little, as the start is already a likely state.
 _SWEEPS = 16

@@ -11,10 +11,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from pdjax.core.hashing import fold, uniform
 from pdjax.core.struct import Struct
 from pdjax.inference import _draws
 from pdjax.inference._network import Merged, Network
-from pdjax.inference._noise import fold, uniform
 
 # Resampling keeps within each of these parts of a run, so that no one lineage can take it over.
 ISLANDS = 4

@@ -64,7 +64,7 @@ def _from_pairs(model: Quadratic | Potts) -> FactorGraph:
         unary = model.own_terms()[:, None] * values[None]
         pattern = model.gain * np.outer(values, values) + model.shift
         diagonal = model.graph.self_couplings(model.couplings)
-        offset += (model.shift - model.gain * model.low) * diagonal.sum()
+        offset = offset + (model.shift - model.gain * model.low) * diagonal.sum()
     loops = pairs[:, 0] == pairs[:, 1]
     parts = [
         (np.zeros((1, 0), int), offset[None]),

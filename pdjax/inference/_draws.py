@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from pdjax.core.hashing import fold, uniform
 from pdjax.inference._fusion import apart
-from pdjax.inference._noise import fold, uniform
 from pdjax.inference._rows import Rows
 
 

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from pdjax.core.hashing import fold
 from pdjax.core.struct import Struct
 from pdjax.inference import _bridge, _draws
 from pdjax.inference._bounds import product_bound, visited_bound
 from pdjax.inference._bridge import ISLANDS, BridgeState, Population
 from pdjax.inference._elimination import IMPOSSIBLE, log_tables, sum_exactly
 from pdjax.inference._network import Network
-from pdjax.inference._noise import fold
 
 # The last rounds, whose particles make the answer, and those at β = 1 before them.
 KEPT_ROUNDS, _SETTLING_ROUNDS = 3, 1

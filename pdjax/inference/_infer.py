@@ -9,13 +9,14 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from pdjax.core.checks import require_non_negative
+from pdjax.core.checks import as_number, as_shape, as_size, require_key, require_non_negative
 from pdjax.core.status import (
     Result,
     SolveError,
     Status,
     answer,
     defused,
+    first_status,
     raise_failures,
     void_failures,
 )
@@ -27,7 +28,8 @@ from pdjax.inference._conversion import as_factor_graph
 from pdjax.inference._elimination import IMPOSSIBLE, eliminate, log_tables, messages
 from pdjax.inference._estimation import KEPT_ROUNDS, Entries, estimate
 from pdjax.inference._network import Network
-from pdjax.inference._plan import Plan, require_count
+from pdjax.inference._plan import Plan
+from pdjax.models._packing import capacity
 
 # By default a run's particles make about this many table reads in a Gibbs sweep, within limits.
 _READS = 3 * 2**20
@@ -95,8 +97,8 @@ class Inference(Result):
         otherwise drawn from the weighted particles. For a batch of results, use `jax.vmap`."""
         if self.status.ndim:
             raise ValueError("sample takes one result; map it over a batch with jax.vmap")
-        shape = tuple(np.atleast_1d(shape).astype(int).tolist())
-        states: Array = _sample(key, self.sampler, self.ok, shape)
+        require_key(key)
+        states: Array = _sample(key, self.sampler, self.ok, as_shape(shape))
         return states
 
 
@@ -143,13 +145,13 @@ def infer(
         >>> result.exact, round(float(result.marginals[0, 1]), 4)
         (True, 0.7143)
     """
+    require_key(key)
     graph = as_factor_graph(model)
-    if np.ndim(beta):
-        raise ValueError(f"beta must be a scalar, but has shape {np.shape(beta)}")
+    beta = as_number("beta", beta).astype(graph.energies.dtype)
     require_non_negative("beta", beta)
-    require_count("runs", runs, 1)
-    require_count("rounds", rounds, KEPT_ROUNDS)
-    require_count("particles", particles, ISLANDS)
+    runs = as_size("runs", runs, 1)
+    rounds = None if rounds is None else as_size("rounds", rounds, KEPT_ROUNDS)
+    particles = None if particles is None else as_size("particles", particles, ISLANDS)
     plan = plan or _plan.plan(graph, memory=memory, max_parents=max_parents)
     if plan.structure != graph.structure:
         raise ValueError("plan was made for a model with other variables, scopes or evidence")
@@ -178,13 +180,13 @@ def _default_particles(network: Network, runs: int, memory: int) -> int:
     rows = network.gibbs.rows
     # A particle keeps a byte a variable from each kept round, twice, and a few int32 at work.
     affordable = memory // (len(network.colours) * (2 * runs * KEPT_ROUNDS + 24))
-    wanted = min(max(_READS // (rows.starts.size * (rows.states - 1)), _FEWEST), _MOST)
+    reads = capacity(int(np.max(rows.bounds))) * rows.starts.shape[1] * (rows.states - 1)
+    wanted = min(max(_READS // reads, _FEWEST), _MOST)
     return int(max(min(wanted, affordable) // 64 * 64, 64))
 
 
 def _tempered(entries: Entries, beta: Array) -> tuple[Entries, Array]:
     """The model at β, with harmless numbers if it has bad ones, and whether it has none."""
-    beta = jnp.asarray(beta, entries.energies.dtype)
     valid = jnp.isfinite(beta * entries.energies).all() & (beta >= 0) & (beta < jnp.inf)
     energies, beta, penalty = defused(valid, (entries.energies, beta, entries.penalty))
     penalty = lax.stop_gradient(jnp.maximum(beta, 1) * penalty)
@@ -192,8 +194,7 @@ def _tempered(entries: Entries, beta: Array) -> tuple[Entries, Array]:
 
 
 def _status(valid: Array, log_z: Array, empty: Status, fine: Status) -> Array:
-    status = jnp.where(log_z > IMPOSSIBLE / 2, int(fine), int(empty))
-    return jnp.where(valid, status, int(Status.INVALID_INPUT)).astype(jnp.int32)
+    return first_status({Status.INVALID_INPUT: ~valid, fine: log_z > IMPOSSIBLE / 2}, empty)
 
 
 @jax.jit(static_argnames="width")

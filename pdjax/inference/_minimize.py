@@ -7,9 +7,9 @@ from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
-from pdjax.core.checks import require, require_non_negative
+from pdjax.core.checks import as_count, as_number, require_key, require_non_negative
 from pdjax.core.logits import as_logits, normalise, require_layout, total, uniform_logits
-from pdjax.core.status import Result, Status, answer, raise_failures, void_failures
+from pdjax.core.status import Result, Status, answer, first_status, raise_failures, void_failures
 from pdjax.core.struct import PyTree, Struct, select
 from pdjax.inference._system import PulledBack, SemiCoordinates, pull_back
 
@@ -39,7 +39,7 @@ class Fit(Result):
     marginals: Array = answer()
     steps: Array
 
-    def sample(self, key: Array, shape: tuple[int, ...] = ()) -> Array:
+    def sample(self, key: Array, shape: int | tuple[int, ...] = ()) -> Array:
         """Draws the variables' joint states, behind leading axes of `shape`."""
         return self.system.sample(key, self.logits, shape)
 
@@ -59,8 +59,7 @@ def free_energy(
     For a mixture S is a lower bound, so -F is still a lower bound on ln Z.
     """
     require_non_negative("beta", beta)
-    pulled = pull_back(system, model)
-    result: Array = _objective(pulled, jax.tree.map(jax.nn.softmax, _checked(pulled, logits)), beta)
+    result: Array = _free_energy(pull_back(system, model), as_logits("logits", logits), beta)
     return result
 
 
@@ -70,7 +69,7 @@ def minimize(
     model: object,
     beta: ArrayLike = 1.0,
     *,
-    logits: PyTree = None,
+    start: PyTree = None,
     max_steps: int = 10_000,
 ) -> Fit:
     """Descends the induced free energy to a local minimum, by damped Brouwer steps.
@@ -83,7 +82,7 @@ def minimize(
         system: the coordinates.
         model: as for `infer`.
         beta: multiplies the energy.
-        logits: where to start; by default at random.
+        start: the logits to start from; by default random ones.
         max_steps: a budget, after which the best point so far is returned.
 
     Examples:
@@ -94,23 +93,28 @@ def minimize(
         >>> round(float(jnp.exp(-fit.free_energy)), 3)
         20.0
     """
-    require_non_negative("beta", beta)
-    require("max_steps", max_steps, lambda x: x >= 0, "at least 0")
-    if np.ndim(beta):
-        raise ValueError(f"beta must be a scalar, but has shape {np.shape(beta)}")
+    require_key(key)
+    require_non_negative("beta", as_number("beta", beta))
     pulled = pull_back(system, model)
-    start = None if logits is None else _checked(pulled, logits)
-    fit: Fit = _minimize(key, pulled, beta, start, max_steps)
+    start = None if start is None else as_logits("start", start)
+    fit: Fit = _minimize(key, pulled, beta, start, as_count("max_steps", max_steps, 0))
     return raise_failures(fit, "minimize")
 
 
-def _checked(pulled: PulledBack, logits: PyTree) -> PyTree:
-    logits, uniform = as_logits("logits", logits), pulled.uniform()
-    require_layout("logits", logits, uniform)
+def _on_support(name: str, pulled: PulledBack, logits: PyTree) -> PyTree:
+    """A user's logits, with -inf on the states that do not exist."""
+    uniform = pulled.uniform()
+    require_layout(name, logits, uniform)
     return jax.tree.map(lambda x, support: x.astype(support.dtype) + support, logits, uniform)
 
 
 @jax.jit
+def _free_energy(pulled: PulledBack, logits: PyTree, beta: Array) -> Array:
+    return _objective(
+        pulled, jax.tree.map(jax.nn.softmax, _on_support("logits", pulled, logits)), beta
+    )
+
+
 def _objective(pulled: PulledBack, probs: PyTree, beta: Array) -> Array:
     energy = pulled.expected_energy(probs)
     return jnp.asarray(beta, energy.dtype) * energy - pulled.system.entropy(probs)
@@ -140,6 +144,7 @@ def _evaluate(pulled: PulledBack, beta: Array, logits: PyTree) -> _Point:
 
 @jax.jit
 def _minimize(key: Array, pulled: PulledBack, beta: Array, start: PyTree, max_steps: Array) -> Fit:
+    start = None if start is None else _on_support("start", pulled, start)
     held, held_beta, start = lax.stop_gradient((pulled, beta, start))
     flat, unravel = ravel_pytree(pulled.uniform())
     noise, eps = jax.random.normal(key, flat.shape, flat.dtype), float(np.finfo(flat.dtype).eps)
@@ -177,9 +182,10 @@ def _minimize(key: Array, pulled: PulledBack, beta: Array, start: PyTree, max_st
     logits = normalise(jax.tree.map(lambda x: x[jnp.argmin(values)], ends))
     probs = jax.tree.map(jnp.exp, logits)
     value = _objective(pulled, probs, beta)
-    status = jnp.where(steps < max_steps, int(Status.CONVERGED), int(Status.BUDGET_SPENT))
-    status = jnp.where(jnp.isfinite(value) & (beta >= 0), status, int(Status.NOT_FINITE))
+    rules = {
+        Status.NOT_FINITE: ~(jnp.isfinite(value) & (beta >= 0)),
+        Status.BUDGET_SPENT: steps >= max_steps,
+    }
+    status = first_status(rules, Status.CONVERGED)
     marginals = held.system.variable_marginals(probs)
-    return void_failures(
-        Fit(status.astype(jnp.int32), held.system, logits, value, marginals, steps)
-    )
+    return void_failures(Fit(status, held.system, logits, value, marginals, steps))

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from pdjax.core.checks import as_size
 from pdjax.core.linear import matmul
 from pdjax.core.struct import static
 from pdjax.inference._blocks import Blocks, aggregate, uniform_rows
-from pdjax.inference._plan import require_count
 from pdjax.inference._system import SemiCoordinates
 from pdjax.models._structure import Scope
 
@@ -61,9 +61,8 @@ def mixture(base: Blocks | Sequence[int], components: int) -> Mixture:
         >>> mixture([2, 2], 2).decode((1, jnp.array([[0, 0], [1, 0]]))).tolist()
         [1, 0]
     """
-    require_count("components", components, 1)
     if not isinstance(base, Blocks):
         if isinstance(base, SemiCoordinates):
             raise ValueError("base must be an aggregate or a shuffle system, or a list of sizes")
         base = aggregate(base)
-    return Mixture(base.sizes, base, int(components))
+    return Mixture(base.sizes, base, as_size("components", components, 1))

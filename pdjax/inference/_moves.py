@@ -56,7 +56,7 @@ def join(key: Array, fit: Fit, model: object, beta: float = 1.0, *, max_states: 
     state.move(pairs, lambda field: (softmax(-field), None))
     system = aggregate(sizes, state.joints)
     rows = [joint.ravel() for joint in state.joints.values()]
-    return minimize(key, system, model, beta, logits=_as_logits(rows))
+    return minimize(key, system, model, beta, start=_as_logits(rows))
 
 
 def reshuffle(key: Array, fit: Fit, model: object, beta: float = 1.0) -> Fit:
@@ -80,7 +80,7 @@ def reshuffle(key: Array, fit: Fit, model: object, beta: float = 1.0) -> Fit:
     for (first, second), (image, *marginals) in state.move(pairs, _best_shuffle).items():
         images[first, second], (rows[first], rows[second]) = image, marginals
     system = shuffle(old.sizes, {block: images[block] for block in state.joints})
-    return minimize(key, system, model, beta, logits=_as_logits(rows))
+    return minimize(key, system, model, beta, start=_as_logits(rows))
 
 
 class _Joints:

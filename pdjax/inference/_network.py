@@ -1,7 +1,7 @@
 """The plan for approximate inference: a conditional system and the ways to sample near it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from pdjax.core.struct import Struct, static
 from pdjax.inference._rows import Reading, Rows, ancestral_stages, coloured_stages, schedule
 from pdjax.inference._tables import Table, entry_states, free_tables, joined, volume
-from pdjax.models._packing import Integers
+from pdjax.models._packing import Integers, capacity
 from pdjax.models._structure import Structure
 from pdjax.runtime import backend
 
@@ -36,7 +36,8 @@ class Merged(Struct):
 class Network(Struct):
     """A plan for approximate inference. The system's logits have one row for each coordinate.
 
-    The merged tables are made from the model's entries followed by the system's.
+    The merged tables are made from the model's entries followed by the system's. Padding
+    adds into an entry past the last, which drops it.
 
     Attributes:
         support: the system's uniform logits.
@@ -114,24 +115,35 @@ def plan_network(structure: Structure, parents: Mapping[int, Sequence[int]]) -> 
             if factor.strides.keys() <= family.keys():
                 sources.append(factor.start + factor.offsets(family, sizes))
                 targets.append(table.start + table.offsets(family, sizes))
-    merged = gibbs.finish(schedule(coloured_stages(moves), sizes, lanes, kinds=2))
-    from_model = np.zeros(len(merged.firsts), bool)
+    merged = gibbs.finish(schedule(coloured_stages(moves), sizes, lanes, kinds=2), _roomy)
+    from_model = np.zeros(len(merged.firsts) + 1, bool)
     from_model[merged.targets[merged.sources < shift]] = True
+    support = np.arange(counts.max()) < _padded(counts, 1)[:, None]
     return Network(
-        support=np.arange(counts.max()) < counts[:, None],
+        support=support,
         starts=np.array([table.start for table in conditionals.values()], np.int32),
         families=families,
         strides=strides,
         draw=schedule(drawn, sizes, lanes),
         gibbs=merged,
-        from_model=from_model,
-        score=score.finish(schedule([scored], sizes, lanes)),
-        local=(joined(sources), joined(targets)),
+        from_model=from_model[:-1],
+        score=score.finish(schedule([scored], sizes, lanes), capacity),
+        local=(_padded(joined(sources), 0), _padded(joined(targets), support.size)),
         cells=entry_states(structure),
         colours=colours,
         owners=np.repeat(np.arange(len(factors), dtype=np.int32), np.diff(structure.starts)),
         factors=len(factors),
     )
+
+
+def _roomy(count: int) -> int:
+    return 1 << count.bit_length()
+
+
+def _padded(array: Integers, spare: int, room: Callable[[int], int] = _roomy) -> Integers:
+    """Parents follow the couplings' values. Padding lets new values share a compiled program."""
+    widths = [(0, room(len(array)) - len(array))] + [(0, 0)] * (array.ndim - 1)
+    return np.pad(array, widths, constant_values=spare)
 
 
 def _by_variable(tables: Iterable[Table]) -> dict[int, list[Table]]:
@@ -154,8 +166,14 @@ class _Merger:
     def reading(self, variable: int, *kinds: Sequence[Table]) -> Reading:
         return Reading(variable, [self._merge(variable, tables) for tables in kinds])
 
-    def finish(self, rows: Rows) -> Merged:
-        return Merged(rows, joined(self.sources), joined(self.targets), joined(self.firsts))
+    def finish(self, rows: Rows, room: Callable[[int], int]) -> Merged:
+        firsts, spare = _padded(joined(self.firsts), 0), len(self.sizes)
+        rows = rows.replace(
+            owners=_padded(rows.owners, spare, room),
+            **{x: _padded(getattr(rows, x), 0, room) for x in ("starts", "parents", "strides")},
+        )
+        pairs = _padded(joined(self.sources), 0), _padded(joined(self.targets), len(firsts))
+        return Merged(rows, *pairs, firsts)
 
     def _merge(self, variable: int, tables: Sequence[Table]) -> list[Table]:
         bins: list[tuple[set[int], list[Table]]] = []

@@ -5,7 +5,7 @@ from functools import lru_cache
 import jax
 import numpy as np
 
-from pdjax.core.checks import is_traced
+from pdjax.core.checks import as_number, as_size, is_traced, require_positive
 from pdjax.core.struct import Struct, static
 from pdjax.inference._contraction import Contraction, plan_contraction
 from pdjax.inference._conversion import as_factor_graph
@@ -59,12 +59,10 @@ def plan(model: object, *, memory: float = MEMORY, max_parents: int | None = Non
         >>> plan(complete).width, plan(complete).exact, plan(complete, max_parents=3).exact
         (7, True, False)
     """
-    if not isinstance(memory, int | float | np.number) or not 0 < memory < np.inf:
-        raise ValueError(f"memory must be a positive number of bytes, but is {memory!r}")
-    require_count("max_parents", max_parents, 0)
+    require_positive("memory", as_number("memory", memory))
     graph = as_factor_graph(model)
     structure, memory = graph.structure, int(memory)
-    most = len(structure.sizes) if max_parents is None else int(max_parents)
+    most = len(structure.sizes) if max_parents is None else as_size("max_parents", max_parents, 0)
     # The sweep back holds a belief beside each entry.
     entries = min(memory // (2 * graph.energies.dtype.itemsize), _MOST_ENTRIES)
     if exact := plan_exactly(structure, entries, most):
@@ -93,11 +91,6 @@ def plan_exactly(
         return None
     contraction = plan_contraction(structure, order.variables, most_entries)
     return None if contraction is None else (contraction, order.width)
-
-
-def require_count(name: str, value: object, least: int) -> None:
-    if value is not None and (not isinstance(value, int | np.integer) or value < least):
-        raise ValueError(f"{name} must be a whole number, at least {least}, but is {value!r}")
 
 
 @lru_cache(maxsize=2)

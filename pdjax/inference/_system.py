@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from pdjax.core.checks import as_shape
 from pdjax.core.logits import sample
 from pdjax.core.model import team_fields
 from pdjax.core.struct import PyTree, Struct, static
@@ -73,8 +74,9 @@ class SemiCoordinates(Struct):
         """The probability that the map reads each coordinate. It only scales `minimize`'s steps."""
         return jax.tree.map(lambda leaf: jnp.ones_like(leaf[..., 0]), probs)
 
-    def sample(self, key: Array, logits: PyTree, shape: tuple[int, ...] = ()) -> Array:
+    def sample(self, key: Array, logits: PyTree, shape: int | tuple[int, ...] = ()) -> Array:
         """Draws from the induced distribution, behind leading axes of `shape`."""
+        shape = as_shape(shape)
         states = jax.vmap(self.decode)(sample(key, logits, (math.prod(shape),)))
         return states.reshape(*shape, len(self.sizes))
 

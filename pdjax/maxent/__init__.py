@@ -2,7 +2,6 @@
 
 from pdjax.maxent._audit import audit
 from pdjax.maxent._bounds import Bounds, bounds
-from pdjax.maxent._columns import Table, fold
 from pdjax.maxent._design import Total, targets_like
 from pdjax.maxent._disjunction import Minimax, minimax
 from pdjax.maxent._game import Game, Kelly, game, kelly, log_loss
@@ -10,7 +9,7 @@ from pdjax.maxent._measures import compatible, expressible, fibres, merge, range
 from pdjax.maxent._report import Audit
 from pdjax.maxent._result import MaxEnt
 from pdjax.maxent._reweight import Balance, Reweighting, reweight
-from pdjax.maxent._solve import State, finish, init, solve, step
+from pdjax.maxent._solve import State, init, result, solve, step
 
 __all__ = [
     "Audit",
@@ -22,15 +21,12 @@ __all__ = [
     "Minimax",
     "Reweighting",
     "State",
-    "Table",
     "Total",
     "audit",
     "bounds",
     "compatible",
     "expressible",
     "fibres",
-    "finish",
-    "fold",
     "game",
     "init",
     "kelly",
@@ -38,6 +34,7 @@ __all__ = [
     "merge",
     "minimax",
     "range_uniform",
+    "result",
     "reweight",
     "solve",
     "split",

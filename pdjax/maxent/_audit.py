@@ -40,10 +40,10 @@ def audit(
     """Says how far to trust the maximum-entropy guess of E[Y], or of E[Y | Z].
 
     Args:
-        features: as for `bounds`, like `targets`, `values`, `given`, `lower` and `upper`.
+        features: as for `solve`.
         targets: the features' means, or None with `lower` and `upper`.
-        values: Y.
-        given: an event, or labels Z.
+        values: Y, as for `bounds`.
+        given: an event, or labels Z, as for `bounds`.
         measures: the measures that you cannot choose between: "all", a list of them, or "range"
             for all that are uniform over the range of the features.
         lower: least means.

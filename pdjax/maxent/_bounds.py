@@ -19,7 +19,12 @@ _MOST_CELLS = 1000
 
 
 class Bounds(NamedTuple):
-    """The least and greatest mean: two numbers, or two arrays with an entry for each cell."""
+    """The range of a mean: two numbers, or two arrays with an entry for each cell.
+
+    Attributes:
+        lowest: the least that the constraints allow.
+        highest: the greatest.
+    """
 
     lowest: Any
     highest: Any
@@ -61,7 +66,7 @@ def bounds(
     It is computed exactly, on the host, so it cannot be traced.
 
     Args:
-        features: as for `solve`, like `targets`, `lower` and `upper`.
+        features: as for `solve`.
         targets: the features' means, or None with `lower` and `upper`.
         values: Y, a number for each outcome, or the name of a table's column.
         given: booleans, to condition on the event that they mark. Or labels Z, or a column's

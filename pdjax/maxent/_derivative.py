@@ -20,9 +20,12 @@ from pdjax.core.linear import matmul
 from pdjax.core.status import Status
 from pdjax.core.struct import Struct
 from pdjax.maxent import _moments, _newton
-from pdjax.maxent._chunks import in_chunks
 from pdjax.maxent._newton import Iterate, Limits
 from pdjax.maxent._problem import Problem
+from pdjax.runtime.lanes import in_chunks
+
+# A chunk of this many numbers stays in cache, and XLA does not split its operations among threads.
+_CHUNK_NUMBERS = 20_000
 
 
 class Solution(Struct):
@@ -49,7 +52,8 @@ def read_off(problem: Problem, iterate: Iterate) -> Solution:
 
 @jax.custom_jvp
 def solution(problem: Problem, limits: Limits) -> tuple[Solution, Iterate]:
-    iterate = in_chunks(lambda pair: _newton.run(*pair), (problem, limits))
+    run = in_chunks(lambda pair: _newton.run(*pair), _CHUNK_NUMBERS // problem.columns.size)
+    iterate = run(lax.stop_gradient((problem, limits)))
     return read_off(problem, iterate), iterate
 
 

@@ -18,7 +18,11 @@ _MOST_CATEGORIES = 2000
 
 
 class Total(NamedTuple):
-    """A target for a column's weighted sum, or a category's count, and not its mean or share."""
+    """A target for a column's weighted sum, or a category's count, and not its mean or share.
+
+    Attributes:
+        value: the sum or the count.
+    """
 
     value: float
 

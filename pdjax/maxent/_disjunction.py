@@ -13,11 +13,11 @@ from jax import Array, lax
 
 from pdjax.core import checks
 from pdjax.core.linear import matmul
+from pdjax.core.logits import uniform_logits, uniform_probs
 from pdjax.core.status import Result, Status, answer, raise_failures, void_failures
 from pdjax.maxent import _arguments, _newton, _soft_maximum
 from pdjax.maxent._arguments import Deferred
 from pdjax.maxent._newton import Limits
-from pdjax.maxent._result import uniform_logits, uniform_probs
 from pdjax.maxent._solve import choose_limits
 
 _ADVICE = {Status.INFEASIBLE: "every alternative is infeasible; maxent.solve on one says why"}

@@ -10,11 +10,11 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from pdjax.core import checks
+from pdjax.core.logits import uniform_probs
 from pdjax.core.status import Result, SolveError, Status, answer
 from pdjax.maxent import _arguments, _bounds
 from pdjax.maxent._arguments import Call
 from pdjax.maxent._programme import Floats
-from pdjax.maxent._result import uniform_probs
 from pdjax.maxent._solve import choose_limits, solve_call
 
 _NAME = "maxent.game"
@@ -140,7 +140,7 @@ def kelly(
     They are the maximum-entropy distribution for M = 1 / odds, and grow at minus its entropy.
 
     Args:
-        features: as for `solve`, like `targets`, `lower` and `upper`.
+        features: as for `solve`.
         targets: the features' means, or None with `lower` and `upper`.
         odds: what a unit stake returns, itself included, on all outcomes or on each.
         lower: least means.
@@ -153,6 +153,6 @@ def kelly(
     """
     call = _arguments.gather(features, targets, lower, upper)
     returns = _arguments.vector("odds", odds, len(call.inputs.features), "row", scalar_allowed=True)
-    checks.require("odds", returns, lambda x: (x > 0) & (x < np.inf), "positive and finite")
+    checks.require_positive("odds", returns)
     found = solve_call(call.with_measure(1 / returns), "maxent.kelly")
     return Kelly(found.status, found.probs, -found.entropy)

@@ -93,15 +93,4 @@ def solve_among(free: Array, matrix: Array, rhs: Array) -> Array:
     diagonal = lax.stop_gradient(jnp.diagonal(matrix))
     scale = jnp.where(free, lax.rsqrt(diagonal), 0)
     balanced = matrix * scale[:, None] * scale[None] + jnp.diag((~free).astype(matrix.dtype))
-    solve = _eliminate_in_order if len(rhs) <= _NARROW else linear.solve
-    return scale * solve(balanced, scale * rhs)
-
-
-def _eliminate_in_order(matrix: Array, rhs: Array) -> Array:
-    """A positive definite matrix needs no pivoting, which is most of the cost of a small batch."""
-    for j in range(len(rhs)):
-        column, pivotal = matrix[:, 0], jnp.arange(len(rhs)) == j
-        row, entry = matrix[j, 1:] / column[j], rhs[j] / column[j]
-        matrix = jnp.where(pivotal[:, None], row[None], matrix[:, 1:] - jnp.outer(column, row))
-        rhs = jnp.where(pivotal, entry, rhs - column * entry)
-    return rhs
+    return scale * linear.solve_definite(balanced, scale * rhs)

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from pdjax.core.linear import matmul
-from pdjax.core.status import Status
+from pdjax.core.status import Status, first_status
 from pdjax.core.struct import Struct
 from pdjax.maxent import _certificates, _moments
 from pdjax.maxent._direction import distance_to_kink, newton_direction
@@ -274,9 +274,6 @@ def _orient(problem: Problem, limits: Limits, iterate: Iterate) -> Iterate:
         Status.IMPRECISE: (polishing > _PATIENCE) | (idle > _PATIENCE),
         Status.STEP_LIMIT: iterate.steps >= limits.max_steps,
     }
-    status = jnp.int32(_RUNNING)
-    for code, holds in reversed(verdicts.items()):
-        status = jnp.where(holds, int(code), status)
     return iterate.replace(
         direction=direction,
         damping=damping,
@@ -285,5 +282,5 @@ def _orient(problem: Problem, limits: Limits, iterate: Iterate) -> Iterate:
         fresh=jnp.bool(False),
         idle_steps=idle,
         polishing_steps=polishing,
-        status=status,
+        status=first_status(verdicts, Status.RUNNING),
     )

@@ -63,7 +63,7 @@ class Audit:
         return [*self._figures(), "", *self._verdicts()]
 
     def _figures(self) -> list[str]:
-        labels = [""] if self.cells is None else [f"{cell}: " for cell in self.cells]
+        labels = ["The mean: "] if self.cells is None else [f"{cell}: " for cell in self.cells]
         rows = zip(
             labels, *map(np.atleast_1d, (self.guess, self.lowest, self.highest)), strict=True
         )

@@ -4,18 +4,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from pdjax.core.linear import matmul
+from pdjax.core.logits import uniform_logits, uniform_probs
 from pdjax.core.status import Result, Status, answer, void_failures
 from pdjax.maxent._derivative import Solution
 from pdjax.maxent._newton import Iterate
 from pdjax.maxent._problem import Problem
-
-
-def uniform_probs(probs: Array) -> Array:
-    return jnp.full_like(probs, 1 / probs.shape[-1])
-
-
-def uniform_logits(logits: Array) -> Array:
-    return jnp.log(uniform_probs(logits))
 
 
 class MaxEnt(Result):

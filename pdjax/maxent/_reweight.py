@@ -20,7 +20,15 @@ _NAME = "maxent.reweight"
 
 
 class Balance(NamedTuple):
-    """A column's mean, or a category's share: its bounds, and its value before and after."""
+    """A column's mean, or a category's share.
+
+    Attributes:
+        name: the column, followed by any category in brackets.
+        lower: its least value, which is the target if it equals `upper`.
+        upper: its greatest.
+        before: its value under the design weights.
+        after: its value under the new ones.
+    """
 
     name: str
     lower: float
@@ -111,7 +119,7 @@ def reweight(
     weights = _arguments.check_measure(weights, table.size, "weights")
     before = np.ones(table.size) if weights is None else np.asarray(weights, np.float64)
     if total is not None:
-        checks.require("total", total, lambda x: (x > 0) & (x < np.inf), "positive and finite")
+        checks.require_positive("total", total)
     design = encode(table, targets, lower, upper, total, None if weights is None else before.sum())
     total = design.population or float(table.size)
     if cap is not None:

@@ -78,32 +78,28 @@ def solve_call(call: Call, solver: str, limits: Limits | None = None) -> MaxEnt:
     """Solves checked arguments, and fails in the name of `solver`."""
     limits = limits or choose_limits(call)
     prepared, width = _arguments.prepare(call), call.inputs.features.shape[1]
-    result: MaxEnt = _solve(prepared, limits, width)
+    found: MaxEnt = _solve(prepared, limits, width)
 
     def diagnose() -> None:
         checks.require_finite("features", call.inputs.features)
-        if result.status == int(Status.INFEASIBLE):
+        if int(found.status) == Status.INFEASIBLE:
             problem = prepared if isinstance(prepared, Problem) else _as_problem(prepared)
-            cause = _conflict.explain(call, _find_conflict(problem, limits, result))
-            raise SolveError(f"{solver} failed: {cause}", result)
+            cause = _conflict.explain(call, _find_conflict(problem, limits, found))
+            raise SolveError(f"{solver} failed: {cause}", found)
 
-    return raise_failures(result, solver, _ADVICE, diagnose)
+    return raise_failures(found, solver, _ADVICE, diagnose)
 
 
 def choose_limits(
     call: Call, tolerance: ArrayLike | None = None, max_steps: ArrayLike = _MAX_STEPS
 ) -> Limits:
-    def scalar(name: str, value: ArrayLike, dtype: Any) -> Any:
-        number = checks.as_real(name, value)
-        if number.ndim:
-            raise ValueError(f"{name} must be one number, not of shape {number.shape}")
-        checks.require(name, number, lambda x: (x > 0) & (x < 2**31), "positive and below 2³¹")
-        return number.astype(dtype)
-
-    tolerance = _TOLERANCES[call.dtype.itemsize] if tolerance is None else tolerance
-    return Limits(
-        scalar("tolerance", tolerance, call.dtype), scalar("max_steps", max_steps, np.int32)
-    )
+    if tolerance is None:
+        tolerance = _TOLERANCES[call.dtype.itemsize]
+    else:
+        checks.require_positive("tolerance", tolerance)
+    miss: Any = checks.as_number("tolerance", tolerance).astype(call.dtype)
+    steps: Any = checks.as_count("max_steps", max_steps, 1)
+    return Limits(miss, steps)
 
 
 _as_problem = jax.jit(_arguments.as_problem)
@@ -141,6 +137,7 @@ class State(Struct):
 
     @property
     def running(self) -> Array:
+        """Whether it has neither converged nor failed."""
         return self.iterate.status == int(Status.RUNNING)
 
 
@@ -148,9 +145,13 @@ def init(
     features: Any,
     targets: Any = None,
     *,
+    lower: Any = None,
+    upper: Any = None,
+    measure: Any = None,
+    softness: Any = None,
+    cap: ArrayLike | None = None,
     tolerance: ArrayLike | None = None,
     max_steps: ArrayLike = _MAX_STEPS,
-    **constraints: Any,
 ) -> State:
     """The state from which `step` does the work of `solve`, whose arguments it takes.
 
@@ -159,15 +160,21 @@ def init(
         >>> state = maxent.init([0.0, 1.0], 0.25)
         >>> while state.running:
         ...     state = maxent.step(state)
-        >>> maxent.finish(state).probs.round(6).tolist()
+        >>> maxent.result(state).probs.round(6).tolist()
         [0.75, 0.25]
     """
-    call = _arguments.gather(features, targets, **constraints)
+    call = _arguments.gather(features, targets, lower, upper, measure, cap, softness)
     if not checks.is_traced(call.inputs.features):
         checks.require_finite("features", call.inputs.features)
-    problem = _as_problem(_arguments.prepare(call))
     limits = choose_limits(call, tolerance, max_steps)
-    return State(problem, limits, _newton.start(problem), call.inputs.features.shape[1])
+    state: State = _init(_arguments.prepare(call), limits, call.inputs.features.shape[1])
+    return state
+
+
+@partial(jax.jit, static_argnames="width")
+def _init(prepared: Problem | Deferred, limits: Limits, width: int) -> State:
+    problem = _arguments.as_problem(prepared)
+    return State(problem, limits, _newton.start(problem), width)
 
 
 def step(state: State) -> State:
@@ -183,9 +190,13 @@ def _step(state: State) -> State:
     return state.replace(iterate=select(state.running, iterate, state.iterate))
 
 
-def finish(state: State) -> MaxEnt:
+def result(state: State) -> MaxEnt:
     """The result of a state that has stopped. Only `solve` gives it derivatives."""
+    found: MaxEnt = _conclude(state)
+    return raise_failures(found, _NAME, _ADVICE)
+
+
+@jax.jit
+def _conclude(state: State) -> MaxEnt:
     solution = _derivative.read_off(state.problem, state.iterate)
-    return raise_failures(
-        report(state.problem, solution, state.iterate, state.width), _NAME, _ADVICE
-    )
+    return report(state.problem, solution, state.iterate, state.width)

@@ -1,8 +1,10 @@
 """Ways to state an energy whose expectation is right by construction."""
 
+import contextlib
 import math
+import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -12,8 +14,11 @@ from jax import Array
 from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
+from pdjax.core.callables import as_args, as_partial, one_number, tracing
 from pdjax.core.checks import AnyArray, as_real, float_dtype, is_traced, require, require_finite
 from pdjax.core.struct import PyTree
+from pdjax.models._packing import to_device
+from pdjax.models._structure import Scope
 from pdjax.models._terms import TermGroup, Terms
 
 # `enumerated` refuses to call its function more often than this.
@@ -36,8 +41,7 @@ def tables(sizes: Sequence[int], terms: Iterable[tuple[Sequence[int], ArrayLike]
     """
     counts = as_sizes(sizes)
     by_shape: dict[tuple[int, ...], list[tuple[Sequence[int], AnyArray]]] = defaultdict(list)
-    for name, scope, table in as_terms("term", counts, terms):
-        require_finite(name, table)
+    for scope, table in zip(*as_terms("term", counts, terms, require_finite), strict=True):
         by_shape[table.shape].append((scope, table))
     groups = []
     for members in by_shape.values():
@@ -93,49 +97,81 @@ def enumerated(
         1.0
     """
     counts = as_sizes(sizes)
-    scopes = [range(len(counts))] if scopes is None else list(scopes)
-    shapes = [tuple(counts[list(as_scope("scope", s, len(counts)))].tolist()) for s in scopes]
+    listed = [range(len(counts))] if scopes is None else scopes
+    scopes, lengths = [as_scope("scope", scope, len(counts)) for scope in listed], counts.tolist()
+    shapes = [tuple([lengths[variable] for variable in scope]) for scope in scopes]
     if (entries := sum(map(math.prod, shapes))) > _MOST_ENTRIES:
         raise ValueError(f"scopes have {entries:,} joint states; the limit is {_MOST_ENTRIES:,}")
 
-    def tabulate(shape: tuple[int, ...]) -> Array:
-        states = jnp.indices(shape).reshape(len(shape), -1).T
-        values = jax.vmap(lambda state: fn(state, *args))(states)
-        if values.ndim != 1:
-            raise ValueError(f"fn must return a scalar, not shape {values.shape[1:]}")
-        return values.reshape(shape)
-
-    by_shape = {shape: tabulate(shape) for shape in set(shapes)}
+    function, args = as_partial("fn", fn), as_args(args)
+    by_shape = {shape: _tabulate(function, args, shape) for shape in set(shapes)}
+    by_shape = by_shape if is_traced(by_shape) else jax.device_get(by_shape)
     return tables(sizes, zip(scopes, map(by_shape.__getitem__, shapes), strict=True))
+
+
+@jax.jit(static_argnames="shape")
+def _tabulate(fn: Callable[..., Array], args: tuple[PyTree, ...], shape: tuple[int, ...]) -> Array:
+    states = jnp.indices(shape).reshape(len(shape), -1).T
+    with tracing("fn", "give its values to pdjax.models.tables"):
+        values = jax.vmap(lambda state: jnp.asarray(one_number("fn", fn(state, *args))))(states)
+    return values.reshape(shape)
 
 
 def as_edges(edges: ArrayLike, count: int) -> NDArray[np.int32]:
     """Checks pairs of distinct indices below `count`."""
-    if np.size(edges) == 0:
+    pairs = np.asarray(edges)
+    if pairs.size == 0:
         return np.zeros((0, 2), np.int32)
-    if np.shape(edges)[1:] != (2,):
-        raise ValueError(f"edges must have shape (edges, 2), but has {np.shape(edges)}")
-    return _as_scopes("edges", edges, count)
+    if pairs.shape[1:] != (2,):
+        raise ValueError(f"edges must have shape (edges, 2), but has {pairs.shape}")
+    if pairs.dtype.kind not in "iu":
+        raise ValueError(f"edges must hold the indices of variables, not {pairs.dtype}")
+    require("edges", pairs, lambda x: (x >= 0) & (x < count), f"from 0 to {count - 1}")
+    for loop in pairs[pairs[:, 0] == pairs[:, 1]][:1]:
+        raise ValueError(f"edges must not repeat an index, as {loop.tolist()} does")
+    return pairs.astype(np.int32)
 
 
 def as_terms(
-    kind: str, sizes: NDArray[Any], terms: Iterable[tuple[Sequence[int], ArrayLike]]
-) -> Iterator[tuple[str, tuple[int, ...], AnyArray]]:
-    """Checks each table's shape against its scope, and gives the table a name for messages."""
+    kind: str,
+    sizes: NDArray[Any],
+    terms: Iterable[tuple[Sequence[int], ArrayLike]],
+    check: Callable[[str, AnyArray], None],
+) -> tuple[list[Scope], list[AnyArray]]:
+    """The scopes, and tables that fit them and whose entries pass `check`."""
+    counts, scopes, parts = sizes.tolist(), [], []
     for number, term in enumerate(terms):
         if not isinstance(term, Sequence) or len(term) != 2:
             raise ValueError(f"{kind} {number} must be a pair of a scope and a table")
-        scope = as_scope(f"the scope of {kind} {number}", term[0], len(sizes))
+        scope = as_scope(f"the scope of {kind} {number}", term[0], len(counts))
         name = f"the table of {kind} {number}"
-        table, shape = as_real(name, term[1]), tuple(sizes[list(scope)].tolist())
+        table, shape = as_real(name, term[1]), tuple([counts[variable] for variable in scope])
         if table.shape != shape:
             raise ValueError(f"{name} must have shape {shape}, but has {table.shape}")
-        yield name, scope, table
+        scopes.append(scope)
+        parts.append(table)
+    # Checking them all at once is ten times as fast, but cannot say which is at fault.
+    with contextlib.suppress(ValueError):
+        concrete = [table for table in parts if not isinstance(table, jax.core.Tracer)]
+        check(kind, np.concatenate([np.zeros(0), *concrete], axis=None))
+        return scopes, parts
+    for number, table in enumerate(parts):
+        check(f"the table of {kind} {number}", table)
+    return scopes, parts
 
 
-def as_scope(name: str, scope: Sequence[int], count: int) -> tuple[int, ...]:
+def as_scope(name: str, scope: Sequence[int], count: int) -> Scope:
     """Checks distinct indices below `count`."""
-    return tuple(_as_scopes(name, [scope], count)[0].tolist()) if np.size(scope) else ()
+    try:
+        indices = tuple(map(operator.index, scope))
+    except TypeError as error:
+        raise ValueError(f"{name} must hold the indices of variables") from error
+    for index in indices:
+        if not 0 <= index < count:
+            raise ValueError(f"{name} must be from 0 to {count - 1}, but is {index}")
+    if len(set(indices)) < len(indices):
+        raise ValueError(f"{name} must not repeat an index, as {list(indices)} does")
+    return indices
 
 
 def as_sizes(sizes: Sequence[int]) -> NDArray[np.int64]:
@@ -146,31 +182,18 @@ def as_sizes(sizes: Sequence[int]) -> NDArray[np.int64]:
     return counts
 
 
-def _as_scopes(name: str, scopes: object, count: int) -> NDArray[np.int32]:
-    indices = np.asarray(scopes)
-    if indices.ndim != 2 or indices.dtype.kind not in "iu":
-        raise ValueError(f"{name} must hold the indices of one or more variables")
-    require(name, indices, lambda x: (x >= 0) & (x < count), f"from 0 to {count - 1}")
-    if (repeats := (np.diff(np.sort(indices)) == 0).any(axis=1)).any():
-        raise ValueError(f"{name} must not repeat an index, as {indices[repeats][0].tolist()} does")
-    return indices.astype(np.int32)
-
-
 def _assemble(
     unary: AnyArray | None, sizes: NDArray[Any], groups: list[tuple[NDArray[Any], AnyArray]]
 ) -> Terms:
     dtype = float_dtype(*(table for _, table in groups), *([] if unary is None else [unary]))
-    return Terms(
-        jnp.asarray(np.zeros((len(sizes), sizes.max())) if unary is None else unary, dtype),
-        jnp.asarray(sizes, jnp.int32),
-        tuple(
-            TermGroup(jnp.asarray(s, jnp.int32), jnp.asarray(t, dtype), incidence(s, len(sizes)))
-            for s, t in groups
-        ),
-    )
+    unary = np.zeros((len(sizes), sizes.max())) if unary is None else unary
+    parts = [
+        TermGroup(s.astype(np.int32), t.astype(dtype), incidence(s, len(sizes))) for s, t in groups
+    ]
+    return to_device(Terms(unary.astype(dtype), sizes.astype(np.int32), tuple(parts)))
 
 
-def incidence(scopes: NDArray[Any], count: int) -> Array | None:
+def incidence(scopes: NDArray[Any], count: int) -> NDArray[np.int32] | None:
     """The `incidence` of a `TermGroup`."""
     variables = scopes.ravel()
     degrees = np.bincount(variables, minlength=count)
@@ -178,4 +201,4 @@ def incidence(scopes: NDArray[Any], count: int) -> Array | None:
         return None
     places = np.full((count, degrees.max()), -1, np.int32)
     places[np.arange(degrees.max()) < degrees[:, None]] = np.argsort(variables, kind="stable")
-    return jnp.asarray(places)
+    return places

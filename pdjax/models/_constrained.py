@@ -14,7 +14,7 @@ from pdjax.models._arrays import lookup, sum_by
 from pdjax.models._clauses import Clauses
 from pdjax.models._coordinates import Coordinates, group_coordinates
 from pdjax.models._discrete import Discrete
-from pdjax.models._matrices import MatrixLike, as_matrix, as_terms, narrow, widen
+from pdjax.models._matrices import MatrixLike, as_coefficients, as_matrix, narrow, widen
 from pdjax.models._packing import Integers, to_device
 from pdjax.models._quadratic import Quadratic
 
@@ -159,7 +159,7 @@ def _linear_rows(name: str, pair: Any, size: int, dtype: np.dtype[Any]) -> _Rows
         raise ValueError(f"A in {name} must have {size} columns, but has shape {matrix.shape}")
     bounds = as_real(f"b in {name}", bounds)
     bounds = bounds.repeat(matrix.shape[0]) if bounds.ndim == 0 else bounds
-    matrix, bounds = widen(matrix, dtype), as_terms(f"b in {name}", bounds, matrix.shape[:1])
+    matrix, bounds = widen(matrix, dtype), as_coefficients(f"b in {name}", bounds, matrix.shape[:1])
     if is_traced(matrix):
         rows, columns = np.indices(matrix.shape).reshape(2, -1)
         return _Rows(rows, columns, matrix.ravel(), bounds)

@@ -1,11 +1,12 @@
 """What the models that `anneal` has a kernel for share."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from pdjax.core.checks import AnyArray, is_traced
+from pdjax.core.checks import AnyArray, as_real, is_traced
 from pdjax.core.struct import Struct
 
 
@@ -27,11 +28,11 @@ class Discrete(Struct):
 
     def energy(self, state: ArrayLike) -> Array:
         """H of one state, given as indices, so that a spin is `2 * state - 1`."""
-        return self.column_energies(jnp.asarray(self.checked_state("state", state))[:, None])[0]
+        return _energy(self, self.checked_state("state", state))  # type: ignore[no-any-return]
 
     def violations(self, state: ArrayLike) -> Array:
         """How many constraints or hard clauses one state breaks."""
-        return self.column_violations(jnp.asarray(self.checked_state("state", state))[:, None])[0]
+        return _violations(self, self.checked_state("state", state))  # type: ignore[no-any-return]
 
     def column_energies(self, states: Array) -> Array:
         raise NotImplementedError
@@ -41,13 +42,25 @@ class Discrete(Struct):
 
     def checked_state(self, name: str, state: ArrayLike) -> AnyArray:
         """Checks a user's state."""
-        values = jnp.asarray(state) if is_traced(state) else np.asarray(state)
+        values = as_real(name, state)
+        values = values if is_traced(values) else np.asarray(values)
         if values.shape != (self.size,):
             raise ValueError(f"{name} must have shape {(self.size,)}, but has {values.shape}")
         if not is_traced(values):
-            for bad in np.flatnonzero(~np.isin(values, np.arange(self.choices)))[:1]:
+            outside = (values < 0) | (values >= self.choices) | (values != np.floor(values))
+            for bad in np.flatnonzero(outside)[:1]:
                 raise ValueError(
                     f"{name} must hold indices from 0 to {self.choices - 1}, but is {values[bad]} "
                     f"at index {bad}; a spin s has the index (s + 1) // 2"
                 )
         return values.astype(np.int32)
+
+
+@jax.jit
+def _energy(model: Discrete, state: Array) -> Array:
+    return model.column_energies(state[:, None])[0]
+
+
+@jax.jit
+def _violations(model: Discrete, state: Array) -> Array:
+    return model.column_violations(state[:, None])[0]

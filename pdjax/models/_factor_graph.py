@@ -1,6 +1,7 @@
 """A product of non-negative tables, with evidence."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import jax
@@ -125,18 +126,14 @@ def factor_graph(
         (0.08, inf)
     """
     counts = as_sizes(sizes)
-    checked = list(as_terms("factor", counts, factors))
-    for name, _, table in checked:
-        if log:
-            require(name, table, lambda x: x < np.inf, "finite or -inf")
-        else:
-            require_non_negative(name, table)
-    tables = [table for _, _, table in checked]
+    below_infinity = partial(require, test=lambda x: x < np.inf, demand="finite or -inf")
+    check = below_infinity if log else require_non_negative
+    scopes, tables = as_terms("factor", counts, factors, check)
     dtype = float_dtype(*tables)
     # The host takes logarithms before narrowing, so that float32 keeps an entry of 1e-60.
     xp, wide = (jnp, dtype) if is_traced(tables) else (np, np.dtype(np.float64))
     entries = xp.concatenate([np.zeros(0, wide), *(xp.asarray(t, wide).ravel() for t in tables)])
-    structure = Structure(tuple(counts.tolist()), tuple(scope for _, scope, _ in checked))
+    structure = Structure(tuple(counts.tolist()), tuple(scopes))
     return from_entries(structure, entries, dtype, log=log).given(evidence)
 
 

@@ -73,7 +73,7 @@ def require_size(name: str, variables: int) -> None:
         raise ValueError(f"{name} has {variables:,} variables; the limit is {MOST_VARIABLES:,}")
 
 
-def as_terms(name: str, terms: object, shape: tuple[int, ...]) -> AnyArray:
+def as_coefficients(name: str, terms: object, shape: tuple[int, ...]) -> AnyArray:
     """Finite coefficients of a known shape. None stands for zeros, and asks for no float width."""
     if terms is None:
         return np.zeros(shape, np.int8)
@@ -126,15 +126,18 @@ def undirected(name: str, adjacency: Any) -> Any:
             initial=0
         )
         return links * jnp.where(mirrored, jnp.where(symmetric, 0.5, jnp.nan), 1)
-    dense, matrix = not sparse.issparse(adjacency), sparse.csr_array(adjacency)
-    links = matrix - sparse.diags_array(matrix.diagonal(), shape=matrix.shape)
-    if ((links != 0) * (links.T != 0)).nnz:
-        mismatch = abs(links - links.T).tocoo()
-        if mismatch.nnz and mismatch.data.max() > _ASYMMETRY * abs(links).max():
-            i, j = (int(axis[mismatch.data.argmax()]) for axis in mismatch.coords)
-            raise ValueError(
-                f"{name} must be symmetric or list each edge once, but [{i}, {j}] is "
-                f"{links[i, j]} and [{j}, {i}] is {links[j, i]}"
-            )
-        links = links / 2
-    return links.toarray() if dense else links
+    if sparse.issparse(adjacency):
+        matrix = sparse.csr_array(adjacency)
+        links = matrix - sparse.diags_array(matrix.diagonal(), shape=matrix.shape)
+    else:
+        links = adjacency - np.diag(adjacency.diagonal())
+    if not ((links != 0) * (links.T != 0)).sum():
+        return links
+    mismatch = abs(links - links.T)
+    if mismatch.max() > _ASYMMETRY * abs(links).max():
+        i, j = divmod(int(mismatch.argmax()), links.shape[1])
+        raise ValueError(
+            f"{name} must be symmetric or list each edge once, but [{i}, {j}] is "
+            f"{links[i, j]} and [{j}, {i}] is {links[j, i]}"
+        )
+    return links / 2

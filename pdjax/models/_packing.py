@@ -5,7 +5,6 @@ from typing import Any, TypeAlias
 import jax
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from pdjax.core.struct import Tree
 from pdjax.models._tiles import Tiles
@@ -20,10 +19,12 @@ _ACCELERATOR_HEIGHT, _ACCELERATOR_WIDTH = 16384, 32
 
 def to_device(tree: Tree) -> Tree:
     """Moves a model to the device. Its structure stays readable even inside a `jit`."""
+    leaves, structure = jax.tree.flatten(tree)
     with jax.ensure_compile_time_eval():
-        moved: Tree = jax.tree.map(
-            lambda leaf: leaf if isinstance(leaf, jax.Array) else jax.device_put(leaf), tree
-        )
+        sent = jax.device_put([None if isinstance(x, jax.Array) else x for x in leaves])
+    moved: Tree = jax.tree.unflatten(
+        structure, [leaf if new is None else new for leaf, new in zip(leaves, sent, strict=True)]
+    )
     return moved
 
 
@@ -37,7 +38,9 @@ def ranges(starts: Integers, lengths: Integers) -> Integers:
 
 def rank_within(groups: Integers) -> Integers:
     """For each element, how many earlier ones belong to its group."""
-    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    # Sorting keys that carry their index is several times as fast as a stable argsort.
+    order = np.sort(groups.astype(np.int64) << 32 | np.arange(len(groups))) & 0xFFFFFFFF
+    sizes = np.bincount(groups)
     ranks = np.empty(len(groups), np.int32)
     ranks[order] = ranges(np.zeros_like(sizes), sizes)
     return ranks
@@ -51,6 +54,8 @@ def break_ties(priorities: Integers) -> NDArray[np.float64]:
 
 def color(size: int, first: Integers, second: Integers) -> Integers:
     """Largest-first greedy colouring, done at once for all vertices whose seniors have theirs."""
+    from scipy import sparse  # Games and factor graphs use this module, and never need SciPy.
+
     standing = break_ties(np.bincount(first, minlength=size) + np.bincount(second, minlength=size))
     leads, proper = standing[first] > standing[second], first != second
     senior, junior = np.where(leads, first, second)[proper], np.where(leads, second, first)[proper]

@@ -8,15 +8,15 @@ from jax import Array
 from jax.typing import ArrayLike
 from scipy import sparse
 
-from pdjax.core.checks import float_dtype, is_traced
+from pdjax.core.checks import as_size, float_dtype, is_traced
 from pdjax.core.linear import matmul
 from pdjax.models._arrays import lookup
 from pdjax.models._discrete import Discrete
 from pdjax.models._graph import SparseGraph
 from pdjax.models._matrices import (
     MatrixLike,
+    as_coefficients,
     as_square,
-    as_terms,
     edges_of,
     narrow,
     require_size,
@@ -87,7 +87,7 @@ def potts(J: MatrixLike, states: int, h: ArrayLike | None = None) -> Potts:
         (-0.5, 0.0)
     """
     J = as_square("J", J)
-    linear = as_terms("h", h, _table_shape("states", J.shape[0], states))
+    linear = as_coefficients("h", h, _table_shape("states", J.shape[0], states))
     dtype = float_dtype(J, linear)
     edges = edges_of(widen(J, dtype))
     couplings, linear, offset = narrow("J", dtype, edges.weights, linear, edges.diagonal.sum())
@@ -117,7 +117,6 @@ def coloring(adjacency: MatrixLike, colors: int) -> Potts:
 
 
 def _table_shape(name: str, variables: int, states: int) -> tuple[int, int]:
-    if not isinstance(states, int | np.integer) or states < 1:
-        raise ValueError(f"{name} must be a positive integer, but is {states!r}")
-    require_size(f"a model with {states} {name}, counting one for each,", variables * int(states))
-    return variables, int(states)
+    states = as_size(name, states, 1)
+    require_size(f"a model with {states} {name}, counting one for each,", variables * states)
+    return variables, states

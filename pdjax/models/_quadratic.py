@@ -15,8 +15,8 @@ from pdjax.models._graph import DenseGraph, SparseGraph
 from pdjax.models._matrices import (
     Edges,
     MatrixLike,
+    as_coefficients,
     as_square,
-    as_terms,
     edges_of,
     narrow,
     undirected,
@@ -196,7 +196,7 @@ Kind = TypeVar("Kind", bound=Quadratic)
 
 def _build(kind: type[Kind], name: str, matrix: MatrixLike, h: ArrayLike | None) -> Kind:
     matrix = as_square(name, matrix)
-    linear = as_terms("h", h, matrix.shape[:1])
+    linear = as_coefficients("h", h, matrix.shape[:1])
     dtype = float_dtype(matrix, linear)
     matrix, linear, offset = widen(matrix, dtype), widen(linear, dtype), np.zeros(())
     if kind is MaxCut:

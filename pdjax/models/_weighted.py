@@ -9,7 +9,7 @@ from jax import Array
 
 from pdjax.core.checks import require_finite
 from pdjax.core.logits import normalise, require_layout
-from pdjax.core.model import Model, TeamModel
+from pdjax.core.model import Model, TeamModel, layout_of
 from pdjax.core.struct import PyTree, Struct
 from pdjax.core.system import per_coordinate
 
@@ -68,7 +68,9 @@ def weighted(models: Sequence[Model], weights: Sequence[PyTree]) -> Weighted:
     for model in models:
         if not isinstance(model, Model):
             raise ValueError(f"models must come from pdjax.models, but one is {model!r}")
-        require_layout("models", model.uniform(), models[0].uniform())
+    first, *others = map(layout_of, models)
+    for layout in others:
+        require_layout("models", layout, first)
     weights = tuple(weights)
     leaves = jax.tree.leaves(weights)
     for leaf in leaves:

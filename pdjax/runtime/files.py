@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -19,6 +20,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     draft = destination.with_name(DRAFTS.replace("*", secrets.token_hex(8)))
     try:
         with draft.open("xb") as file:
+            if destination.exists():
+                shutil.copymode(destination, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())

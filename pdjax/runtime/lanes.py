@@ -17,8 +17,6 @@ from pdjax.runtime import backend
 _POOL_NUMBERS = 2**24
 # Passes between refills. A finished lane idles for half of these.
 _BURST = 4
-# The numbers in one scratch array of a chunk.
-_SCRATCH = 2**22
 
 
 def run_loop(
@@ -65,20 +63,35 @@ def run_loop(
     return single(lax.stop_gradient(problem))
 
 
-def in_chunks(function: Callable[[PyTree], PyTree], numbers: int) -> Callable[[PyTree], PyTree]:
-    """Has `vmap` on a CPU take a large batch in parts, if one element needs this many `numbers`
-    of scratch. The function must close over no array."""
+def in_chunks(function: Callable[[PyTree], PyTree], most: int) -> Callable[[PyTree], PyTree]:
+    """Has `vmap` on a CPU take a batch in turn, `most` elements at a time. A chunk needs scratch
+    for itself alone, and waits only for its own slowest loop.
+
+    The function must close over no array, and is not differentiated.
+    """
     if not backend.on_cpu():
         return function
     chunked = custom_vmap(function)
 
     @chunked.def_vmap
-    def _(size: int, batched: PyTree, argument: PyTree) -> tuple[PyTree, PyTree]:
-        def of_rows(rows: PyTree) -> PyTree:
-            return function(jax.tree.map(lambda x, row: x if row is None else row, argument, rows))
+    def _(size: int, batched: PyTree, batch: PyTree) -> tuple[PyTree, PyTree]:
+        def of_row(row: PyTree) -> PyTree:
+            return function(jax.tree.map(lambda x, own: x if own is None else own, batch, row))
 
-        rows = jax.tree.map(lambda has, x: x if has else None, batched[0], argument)
-        outputs = lax.map(of_rows, rows, batch_size=min(max(_SCRATCH // numbers, 1), max(size, 1)))
+        rows = jax.tree.map(lambda has, x: x if has else None, batched[0], batch)
+        if size <= most:
+            outputs = jax.vmap(of_row)(rows)
+        elif most <= 1:
+            outputs = lax.map(of_row, rows)
+        else:
+            # The last element fills out the last chunk, so that there is one shape to compile.
+            count = -(-size // most)
+            indices = jnp.minimum(jnp.arange(-(-size // count) * count), size - 1)
+            outputs = lax.map(
+                lambda chunk: jax.vmap(of_row)(jax.tree.map(lambda x: x[chunk], rows)),
+                indices.reshape(count, -1),
+            )
+            outputs = jax.tree.map(lambda x: lax.collapse(x, 0, 2)[:size], outputs)
         return outputs, jax.tree.map(lambda _: True, outputs)
 
     return chunked

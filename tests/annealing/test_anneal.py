@@ -91,7 +91,7 @@ def test_limits_stop_a_run_and_say_so(hard):
     assert (missed.status, missed.sweeps) == (Status.BUDGET_SPENT, 500)
 
 
-def test_ctrl_c_returns_the_best_so_far(hard):
+def test_ctrl_c_returns_the_best_so_far(hard, ctrl_c):
     model, matrix = hard
     seen = []
 
@@ -156,10 +156,10 @@ def test_steps_resume_from_a_copy_of_their_state(terms):
     for _ in range(15):
         state = annealing.step(state)
     resumed = jax.device_get(state)
-    while not state.done:
+    while state.running:
         state, resumed = annealing.step(state), annealing.step(resumed)
-    result = annealing.finish(model, state)
-    chex.assert_trees_all_equal(result, annealing.finish(model, resumed))
+    result = annealing.result(state)
+    chex.assert_trees_all_equal(result, annealing.result(resumed))
     np.testing.assert_allclose(result.energy, brute.ising(terms[0], STATES, terms[1]).min())
     assert result.sweeps == 40
 
@@ -182,7 +182,7 @@ def test_a_dense_model_in_several_blocks_finds_a_planted_state(rng):
     matrix = np.triu(rng.normal(size=(200, 200)) - np.outer(planted, planted), 1)
     state = annealing.init(KEY, models.ising(matrix), sweeps=20)
     state = jax.lax.fori_loop(0, 20, lambda _, state: annealing.step(state), state)
-    found = np.asarray(annealing.finish(models.ising(matrix), state).state)
+    found = np.asarray(annealing.result(state).state)
     assert abs(planted @ (2 * found - 1)) == 200
 
 
@@ -240,7 +240,7 @@ def test_a_function_anneals_through_the_plain_steps(rng):
         ({"sweeps": 2.5}, "sweeps must be a whole number"),
         ({"time_limit": -1}, "time_limit must be positive"),
         ({"target": np.nan}, "target must be a number"),
-        ({"replicas": 0}, "replicas must be a positive"),
+        ({"replicas": 0}, "replicas must be a whole number from 1"),
         ({"replicas": 10**9}, "replicas"),
         ({"start": [0]}, "start must have shape"),
         ({"start": [0, 2]}, "start must hold indices from 0 to 1"),

@@ -133,7 +133,7 @@ def test_blocks_share_no_term(rng):
         (lambda: models.qubo(sparse.coo_array((2**25, 2**25))), "the limit is"),
         (lambda: models.qubo(sparse.csr_array(([1], [5], [0, 1, 1]), (2, 2))), "index 5 exceeds"),
         (lambda: models.maxcut([[0, 1], [2, 0]]), "symmetric or list each edge once"),
-        (lambda: models.coloring(np.eye(2), 0), "colors must be a positive integer"),
+        (lambda: models.coloring(np.eye(2), 0), "colors must be a whole number from 1"),
         (lambda: models.maxsat([[1, 0]]), "literal 0 in clause 0 is out of range"),
         (lambda: models.maxsat([[1], [-3]], variables=2), "literal -3 in clause 1 is out of range"),
         (lambda: models.maxsat([1, 2]), "sequences of literals"),

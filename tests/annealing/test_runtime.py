@@ -21,7 +21,7 @@ def test_a_budget_gives_its_first_reason():
     assert budget.status == Status.TARGET_REACHED
 
 
-def test_a_second_ctrl_c_raises():
+def test_a_second_ctrl_c_raises(ctrl_c):
     budget = Budget()
     with budget.interruptible():
         os.kill(os.getpid(), signal.SIGINT)

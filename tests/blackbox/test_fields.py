@@ -196,7 +196,7 @@ def test_an_objective_that_is_never_finite_fails(call):
     [
         (jnp.negative, {}, r"one real number, not shape \(2,\)"),
         (jnp.sum, {"estimator": "best"}, "estimator must be one of"),
-        (jnp.sum, {"samples": 0}, "samples must be from 1"),
+        (jnp.sum, {"samples": 0}, "samples must be a whole number from 1"),
         (jnp.sum, {"forgetting": 1.5}, "forgetting must be from 0 to 1"),
         (jnp.sum, {"clamp": 1}, "clamp goes with"),
         (jnp.sum, {"clamp": [0, 2], "estimator": "wonderful_life"}, "a state that exists"),

@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -63,7 +64,7 @@ def test_pytrees_and_forbidden_states():
     sizes = {"grid": np.full((2, 2), 3), "mode": 4}
     logits = {"grid": np.zeros((2, 2, 3)), "mode": np.array([-np.inf, 0, 0, 0])}
     found = pdjax.search(
-        KEY, lambda x: x["mode"] - x["grid"].sum(), sizes, max_evaluations=3000, logits=logits
+        KEY, lambda x: x["mode"] - x["grid"].sum(), sizes, max_evaluations=3000, start=logits
     )
     assert (found.state["grid"].tolist(), found.state["mode"]) == ([[2, 2], [2, 2]], 1)
 
@@ -133,11 +134,13 @@ def test_under_noise_the_state_is_the_best_and_its_value_is_unbiased():
     assert 0.5 < scores.std() < 1.6
 
 
-def test_a_gamble_that_usually_wins_loses_to_a_better_mean():
+@pytest.mark.parametrize("budget", [1000, 4000])
+def test_a_gamble_that_usually_wins_loses_to_a_better_mean(budget):
     def gamble(key, state):
         return jnp.where(state[0] == 1, jnp.where(jax.random.uniform(key) < 0.1, 30, -1), 0)
 
-    assert pdjax.search(KEY, gamble, [2], max_evaluations=4000, noisy=True).state[0] == 0
+    run = partial(pdjax.search, fn=gamble, sizes=[2], max_evaluations=budget, noisy=True)
+    assert jax.vmap(run)(jax.random.split(KEY, 100)).state.mean() < 0.1
 
 
 @pytest.mark.parametrize("form", ["plain", "terms", "noisy"])
@@ -214,7 +217,7 @@ def test_coordinates_with_one_state():
         ({"noisy": True, "fn": lambda x: 0}, r"\(key, state, \*args\)"),
         ({"noisy": True, "target": 0}, "lucky draw"),
         ({"equal": lambda x: x.sum() == 1}, "not True or False"),
-        ({"logits": np.zeros((2, 3))}, "logits must have the layout"),
+        ({"start": np.zeros((2, 3))}, "start must have the layout"),
         ({"args": np.ones(2)}, "args must be a tuple"),
         ({"private": jnp.negative, "estimator": "local"}, "used as they are"),
     ],

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jax.test_util import check_grads
 
-from pdjax.core import linear
+from pdjax.core import krylov, linear
 from pdjax.core.implicit import implicit
 
 
@@ -24,9 +24,9 @@ def test_a_zero_right_hand_side_gives_zero_on_a_singular_matrix():
 def test_a_matrix_free_solve_is_nan_unless_it_converged():
     diagonal, rhs = jnp.geomspace(1, 1e4, 50), jnp.ones(50)
     np.testing.assert_allclose(
-        linear.solve_positive(lambda x: diagonal * x, rhs, 500), 1 / diagonal
+        krylov.solve_positive(lambda x: diagonal * x, rhs, 500), 1 / diagonal
     )
-    assert np.isnan(linear.solve_positive(lambda x: diagonal * x, rhs, 5)).all()
+    assert np.isnan(krylov.solve_positive(lambda x: diagonal * x, rhs, 5)).all()
 
 
 def test_a_root_gets_derivatives_of_both_orders():

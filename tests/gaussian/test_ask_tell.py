@@ -24,7 +24,7 @@ def test_resuming_from_saved_arrays_is_the_same_as_never_stopping():
         file.seek(0)
         state = jax.tree.structure(state).unflatten(np.load(file).values())
         found = gaussian.resume(state, height, args=args, max_evaluations=budget)
-        state = pickle.loads(pickle.dumps(found.state))
+        state = pickle.loads(pickle.dumps(found.search))
     for ours, theirs in zip(jax.tree.leaves(found), jax.tree.leaves(whole), strict=True):
         np.testing.assert_array_equal(ours, theirs)
 

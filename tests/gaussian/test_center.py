@@ -80,7 +80,7 @@ def test_the_centre_of_greatest_yield_matches_a_closed_form(tolerance):
         return stats.norm.cdf([0, 1, 1.1, 1.5], mean, tolerance) @ [-1, 1, -1, 1]
 
     best = -optimize.minimize_scalar(lambda m: -exact_yield(m), bounds=(0, 1)).fun
-    found = gaussian.center(KEY, in_two_intervals, 0.01, max_evaluations=1e5, tolerance=tolerance)
+    found = gaussian.center(KEY, in_two_intervals, 0.01, max_evaluations=1e5, deviation=tolerance)
     assert found.factor.tolist() == [[tolerance]]
     assert exact_yield(found.mean) > best - 0.02 * min(best, 1 - best) - 1e-4
     assert abs(found.hit_rate - exact_yield(found.mean)) < 4 * found.hit_rate_stderr
@@ -88,7 +88,7 @@ def test_the_centre_of_greatest_yield_matches_a_closed_form(tolerance):
 
 def test_tolerances_with_no_yield_are_an_error():
     with pytest.raises(SolveError, match="too few samples"):
-        gaussian.center(KEY, in_two_intervals, 0.5, max_evaluations=1e4, tolerance=1e9)
+        gaussian.center(KEY, in_two_intervals, 0.5, max_evaluations=1e4, deviation=1e9)
 
 
 @pytest.mark.parametrize("open_sides", [1, 9, 10])
@@ -141,8 +141,8 @@ def test_stepping_by_hand_finds_the_centre():
     [
         ({"max_evaluations": 100}, "max_evaluations must be a whole number from 800"),
         ({"hit_rate": 1}, "hit_rate must be between 0 and 1"),
-        ({"tolerance": -1}, "tolerance must be finite and not negative"),
-        ({"tolerance": 1, "method": "classic"}, "cannot take a tolerance"),
+        ({"deviation": -1}, "deviation must be finite and not negative"),
+        ({"deviation": 1, "method": "classic"}, "cannot take a deviation"),
         ({"population": 2}, "population must be"),
         ({"feasible": lambda x: 1 - x}, "feasible must return True or False"),
     ],

@@ -56,7 +56,8 @@ def test_the_units_of_the_objective_change_nothing(gain):
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
 def test_a_scale_that_is_far_off_only_costs_evaluations(dtype, scale):
-    assert minimize(landscape(100, dtype), scale=scale, target=1e-8, restarts=0).value <= 1e-8
+    run = partial(minimize, landscape(100, dtype), scale=scale, target=1e-8, restarts=0)
+    assert max(run(key=key).value for key in jax.random.split(KEY, 30)) <= 1e-8
 
 
 def test_the_budget_is_never_passed_and_the_start_is_never_lost():
@@ -72,7 +73,7 @@ def test_leaves_a_centre_of_symmetry():
 def test_values_that_are_not_finite_rank_last(dtype, hole):
     found = minimize(landscape(100, dtype, holes=0.3, hole=hole), target=1e-8)
     assert 0 <= found.value <= 1e-8
-    assert_finite(found.state)
+    assert_finite(found.search)
 
 
 @pytest.mark.parametrize(("offset", "reach", "scale"), [(5e-4, 1e-3, 1.0), (1.5, 1.0, 0.01)])
@@ -84,26 +85,26 @@ def test_finds_a_small_domain_from_inside_or_outside(offset, reach, scale):
 def test_a_flat_objective_stays_finite(dtype):
     found = minimize(landscape(dtype=dtype, gain=0), max_evaluations=100_000)
     np.testing.assert_array_equal(found.x, START)
-    assert_finite(found.state)
+    assert_finite(found.search)
 
 
 def test_coordinates_that_do_not_matter_are_not_taken_for_a_runaway():
     args = landscape(matrix=np.diag([1.0, 0, 0, 0, 0]), centre=np.zeros(SIZE), power=0.25)
     found = minimize(args, max_evaluations=100_000)
     assert abs(found.x[0]) < 1e-30
-    assert_finite(found.state)
+    assert_finite(found.search)
 
 
 def test_condition_1e10(dtype):
     found = minimize(landscape(1e10, dtype, centre=np.zeros(SIZE)), target=1e-8)
     assert found.value <= 1e-8
-    assert_finite(found.state)
+    assert_finite(found.search)
 
 
 def test_a_line(dtype):
     found = minimize(landscape(dtype=dtype, size=1), [3.0], max_evaluations=20_000)
     assert found.x[0] == pytest.approx(-1.5)
-    assert_finite(found.state)
+    assert_finite(found.search)
 
 
 @pytest.mark.parametrize("restarts", [0, 1000])
@@ -111,7 +112,7 @@ def test_stays_finite_long_after_convergence(dtype, restarts):
     for features in ({}, {"centre": np.zeros(SIZE)}, {"gain": 0}):
         args = landscape(1e4, dtype, **features)
         found = minimize(args, restarts=restarts, max_evaluations=20_000)
-        state = keep_stepping(found.state, args)
+        state = keep_stepping(found.search, args)
         assert state.evaluations == found.evaluations + 100_000
         assert state.best_value <= found.value
         assert_finite(state)
@@ -130,7 +131,7 @@ def test_an_optimum_on_the_bounds(dtype, x0):
     expected = np.clip(CENTRE, lower, upper)
     np.testing.assert_allclose(found.x, expected, atol=100 * np.finfo(dtype).eps ** 0.5)
     assert found.value == pytest.approx(float(height(expected.astype(dtype), *args)), rel=1e-5)
-    assert_finite(found.state)
+    assert_finite(found.search)
 
 
 def test_no_point_outside_the_bounds_is_evaluated_even_by_rounding(dtype):
@@ -169,7 +170,7 @@ def test_the_classic_method_converges_and_holds_its_hit_rate():
         stepped = gaussian.step(state, height, args=args)
         return stepped, stepped.strategy.threshold < state.strategy.threshold
 
-    hits = jax.lax.scan(count_hit, found.state, length=1000)[1]
+    hits = jax.lax.scan(count_hit, found.search, length=1000)[1]
     # The Gaussian narrows, as it must, only while the rate is a little below its goal.
     assert 0.7 / math.e < np.mean(np.asarray(hits)) < 1 / math.e
 
@@ -195,7 +196,7 @@ def test_vmap_over_keys_starts_and_arguments_fails_each_element_alone():
     lower, holes = np.array([-9.0, -9, -9, 10, -9]), np.array([0, 0, 0, 0, 2.0])
     found = jax.jit(jax.vmap(solve))(jax.random.split(KEY, 5), starts, lower, centres, holes)
     codes = [Status.TARGET_REACHED] * 2 + [Status.INVALID_INPUT] * 2 + [Status.NOT_FINITE]
-    assert found.status.tolist() == found.state.status.tolist() == codes
+    assert found.status.tolist() == found.search.status.tolist() == codes
     assert found.evaluations[2:4].tolist() == [0, 0]
     np.testing.assert_allclose(found.x[:2], centres[:2], atol=1e-5)
     assert np.isnan(found.x[2:]).all()
@@ -242,9 +243,9 @@ def test_an_objective_with_no_minimum_is_an_error(dtype):
         ({"x0": "origin"}, "x0 must hold real numbers"),
         ({"args": np.zeros(2)}, "args must be a tuple"),
         ({"fn": 3}, "fn must be a function"),
-        ({"fn": jnp.abs}, r"fn must return one real number, but returned float64\[5\]"),
-        ({"fn": lambda x: None}, "returned NoneType"),
-        ({"key": 0}, "key must be one JAX random key"),
+        ({"fn": jnp.abs}, r"fn must return one real number, not shape \(5,\)"),
+        ({"fn": lambda x: None}, "not NoneType"),
+        ({"key": 0}, "key must be a JAX random key"),
     ],
 )
 def test_bad_arguments_are_named(options, message):

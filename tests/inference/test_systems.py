@@ -114,7 +114,7 @@ def trapped(system):
     """Two pairs, each tied so tightly that it stays in the worse of its two agreeing states."""
     factors = [(pair, np.log([[1, 1e-4], [1e-4, 9]])) for pair in ((0, 1), (2, 3))]
     model = models.factor_graph([2] * 4, [*factors, ((1, 2), np.eye(2) / 100)], log=True)
-    fit = inference.minimize(KEY, system([2] * 4), model, logits=np.tile([5.0, 0], (4, 1)))
+    fit = inference.minimize(KEY, system([2] * 4), model, start=np.tile([5.0, 0], (4, 1)))
     assert (fit.marginals[:, 0] > 0.99).all()
     return model, fit
 

@@ -147,11 +147,11 @@ def test_new_values_compile_nothing(compilations):
 def test_steps_resume_and_agree_with_solve():
     state = maxent.step(maxent.init(FACES, 6.0))
     with pytest.raises(SolveError, match="has not finished"):
-        maxent.finish(state)
+        maxent.result(state)
     state = jax.tree.map(np.asarray, state)
     while state.running:
         state = maxent.step(state)
-    assert maxent.finish(maxent.step(state)).probs.tolist() == [0, 0, 0, 0, 0, 1]
+    assert maxent.result(maxent.step(state)).probs.tolist() == [0, 0, 0, 0, 0, 1]
 
 
 def test_traced_targets_keep_an_offset_out_of_float32(float32):

@@ -1,0 +1,1 @@
+"""Every public function, timed through each interface that users call."""
