@@ -4,6 +4,8 @@ On a CPU those choices are forced, so that they are checked wherever the tests r
 """
 
 import itertools
+import re
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +17,7 @@ from scipy.special import expit, logsumexp
 import pdjax
 from examples.kuhn_poker import kuhn_poker
 from pdjax import gaussian, maxent, models
+from tests.annealing import brute
 
 RNG = np.random.default_rng(0)
 KEY = jax.random.key(0)
@@ -53,6 +56,12 @@ def magnetisation(beta):
     return jnp.abs(2 * pdjax.mean_field(magnet, magnet.uniform(), beta).probs[:, 0] - 1)
 
 
+def log_z(beta, **options):
+    pairs, signs = itertools.combinations(range(8), 2), np.array([[1, -1], [-1, 1]])
+    factors = [(pair, np.exp(-COUPLINGS[pair] * signs)) for pair in pairs]
+    return pdjax.infer(KEY, models.factor_graph([2] * 8, factors), beta=beta, **options).log_z
+
+
 def bowl(x):
     return jnp.sum((x - 1) ** 2)
 
@@ -79,6 +88,8 @@ CASES = {
         ENERGIES.min(),
         1e-4,
     ),
+    "infer": (log_z, 1.0, logsumexp(-ENERGIES), 1e-4),
+    "sampled": (partial(log_z, max_parents=2, particles=256), 1.0, logsumexp(-ENERGIES), 0.1),
     "minimize": (
         lambda x: gaussian.minimize(KEY, bowl, x, target=1e-8).x,
         np.zeros(4, np.float32),
@@ -132,10 +143,21 @@ def test_it_gives_the_right_answer_and_lowers_for_cuda(name, float32):
     assert "xla_cpu" not in lowered
 
 
-def test_inference_gives_the_right_answer(float32):
-    factors = [
-        ((i, j), np.exp(-COUPLINGS[i, j] * np.array([[1, -1], [-1, 1]])))
-        for i, j in itertools.combinations(range(8), 2)
-    ]
-    result = pdjax.infer(KEY, models.factor_graph([2] * 8, factors))
-    np.testing.assert_allclose(result.log_z, logsumexp(-ENERGIES), rtol=1e-5)
+def test_combining_replicas_gives_the_right_answer(rng):
+    couplings, least = brute.strip(rng)
+    model = models.ising(couplings)
+    found = [pdjax.anneal(key, model, sweeps=300).energy for key in jax.random.split(KEY, 4)]
+    assert np.mean(found) - least < 0.2  # The best of the replicas alone is 30 above.
+
+
+@pytest.mark.parametrize("chosen", [None, "bfloat16"])
+def test_a_users_products_get_full_precision_unless_they_choose(chosen, float32):
+    def step(matrix):
+        def inside(x):
+            return jnp.abs(matrix @ x).max() < 1
+
+        return gaussian.center_step(gaussian.center_init(KEY, np.zeros(8)), inside)
+
+    with jax.default_matmul_precision(chosen):
+        products = re.findall("dot_general.*", jax.jit(step).lower(COUPLINGS).as_text())
+    assert all("HIGHEST" in product for product in products) == (chosen is None)

@@ -1,5 +1,6 @@
 """What is measured of one public function, and the table that reports it."""
 
+import statistics
 import tracemalloc
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from benchmarks.harness import compilations, measure, print_table
+from benchmarks.harness import compilations, measure, print_table, time_once
 
 HEADERS = [
     "function",
@@ -17,6 +18,7 @@ HEADERS = [
     "JAX, ms",
     "first under jit, s",
     "jit, ms",
+    "eager adds, µs",
     "MB",
     "compiled again",
 ]
@@ -56,20 +58,31 @@ def row(case, size):
 
     tracemalloc.start()
     case.call(*on_host)
-    memory, under_jit = tracemalloc.get_traced_memory()[1], ["", ""]
+    memory, under_jit = tracemalloc.get_traced_memory()[1], ["", "", ""]
     tracemalloc.stop()
     if case.traced:
         jitted = jax.jit(case.call)
         timing = timed(jitted, on_device)
         use = jitted.lower(*on_device).compile().memory_analysis()
         memory += use.temp_size_in_bytes + use.output_size_in_bytes
-        under_jit = [timing.first, 1e3 * timing.warm]
+        tiny = size == case.sizes[0]
+        added = [overhead(case.call, jitted, given) for given in (on_host, on_device) if tiny]
+        under_jit = [timing.first, 1e3 * timing.warm, round(1e6 * max(added)) if tiny else ""]
     eager = from_numpy.first, 1e3 * from_numpy.warm, 1e3 * from_jax.warm
     return case.name, f"{size:,} {case.unit}", *eager, *under_jit, memory / 2**20, len(compiled)
 
 
 def timed(call, arguments):
     return measure(lambda: call(*arguments), seconds=0.1, repeats=2)
+
+
+def overhead(eager, jitted, arguments):
+    """What an eager call adds. The two take turns, so that the machine's drift cancels."""
+
+    def seconds(call):
+        return time_once(lambda: call(*arguments))[0]
+
+    return statistics.median(seconds(eager) - seconds(jitted) for _ in range(100))
 
 
 def moved(move, arguments):

@@ -15,7 +15,7 @@ from pdjax.core.checks import (
     as_number,
     as_real,
     require,
-    require_finite,
+    require_finite_leaves,
     require_key,
     require_positive,
 )
@@ -27,6 +27,8 @@ from pdjax.models._discrete import Discrete
 
 # Sweeps are counted in 32 bits, with room for the arithmetic that plans the rounds.
 _MOST_SWEEPS = 2**30
+
+_key_data = jax.jit(jax.random.key_data)
 
 
 class _Restricted(FunctionModel):
@@ -42,7 +44,7 @@ class _Restricted(FunctionModel):
 def as_seed(key: Array) -> Array:
     """The words of one key, which are traced inside any `jit`, even if the key is not."""
     require_key(key)
-    seed: Array = jax.random.key_data(key)
+    seed: Array = _key_data(key)
     return seed
 
 
@@ -67,9 +69,7 @@ def as_model(model: Any, logits: PyTree, args: tuple[PyTree, ...]) -> Any:
 def require_finite_coefficients(model: Any) -> None:
     """`replace` checks nothing, so a model may have been given NaN since it was built."""
     if isinstance(model, Discrete):
-        for path, leaf in jax.tree.leaves_with_path(model):
-            if leaf.dtype.kind == "f":
-                require_finite(f"model{jax.tree_util.keystr(path)}", leaf)
+        require_finite_leaves("model", model)
 
 
 def as_start(model: Any, start: PyTree) -> PyTree:

@@ -200,13 +200,15 @@ class Crew:
     def _combine(self, glass: Glass, samples: Samples) -> Samples:
         if self.budget.halted or self.budget.seconds_left < _PROBE_SECONDS * len(glass.weights):
             return samples
-        spins = to_spins(samples.take(samples.order()[:_POOL]).states)
-        brief = self.sweeps < _BRIEF_SWEEPS
+        # The best few of an accelerator's wide group are too much alike to mend each other.
+        stride = -(-self.width // _POOL)
+        pool = samples.take(samples.order()[stride - 1 :: stride])
+        spins, brief = to_spins(pool.states), self.sweeps < _BRIEF_SWEEPS
         champion = combine(glass, spins[:, : GROUP if brief else _PROBE], self._solve)
         gain = glass.energies(spins[:, :1])[0] - glass.energies(champion)[0]
         if gain <= 0:
             return samples
-        slight = not is_worth_combining(gain, samples)
+        slight = not is_worth_combining(gain, pool)
         if not (brief or slight or self.budget.halted):
             champion = combine(glass, np.hstack([champion, spins[:, 1:]]), self._solve)
         return self._promote(champion, samples)

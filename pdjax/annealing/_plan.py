@@ -18,6 +18,7 @@ from pdjax.models._discrete import Discrete
 from pdjax.models._graph import DenseGraph, SparseGraph
 from pdjax.models._potts import Potts
 from pdjax.models._quadratic import Quadratic
+from pdjax.runtime.backend import on_cpu
 
 # A model this small is annealed just as it came, and so just as it is under tracing.
 _SMALL = 256
@@ -30,6 +31,9 @@ _CHEAP_TO_COMBINE = 50_000
 # Elimination means laying the model out again, which pays if it removes this share of the spins,
 # and is not worth the wait and the memory past this size.
 _WORTH_ELIMINATING, _MOST_ELIMINATED = 0.03, 250_000
+# An accelerator's tile holds a whole colour. A glass of aggregated spins has more colours and
+# longer rows than its model, so it fits the model's shapes only if they have some to spare.
+_SPARE_TILES, _SPARE_SLABS = 16, 128
 
 _plans: "weakref.WeakKeyDictionary[Discrete, Plan]" = weakref.WeakKeyDictionary()
 _compiled_prepare = jax.jit(prepare)
@@ -115,7 +119,8 @@ def _plan(original: Any) -> Plan:
     spins = None if glass is None else glass.unfrustrated_state()
     ground = None if spins is None else to_states(spins)[:, 0]
     walks = _tabu.may_walk(model) and _tabu.is_worth_walking(model)
-    landscape, flips = jax.device_put((prepare(model), _tabu.Flips.of(model) if walks else None))
+    landscape = prepare(model) if glass is None or on_cpu() else _with_room(prepare(model))
+    landscape, flips = jax.device_put((landscape, _tabu.Flips.of(model) if walks else None))
     return Plan(original, model, landscape, flips, glass, elimination, ground)
 
 
@@ -129,6 +134,18 @@ def _best_storage(model: Quadratic) -> Quadratic:
     if 2 * len(symmetric) < _DENSE * model.size**2:
         return model
     return model.replace(couplings=np.triu(model.graph.matrix(symmetric)), graph=DenseGraph())
+
+
+def _with_room(landscape: Landscape) -> Landscape:
+    assert isinstance(landscape, Spins)
+
+    def extended(array: Any) -> Any:
+        if not array.ndim:
+            return array
+        spare = _SPARE_SLABS if array.shape == landscape.forces.sources.shape else _SPARE_TILES
+        return np.pad(array, [(0, spare)] + [(0, 0)] * (array.ndim - 1))
+
+    return landscape.replace(forces=jax.tree.map(extended, landscape.forces))
 
 
 def _pad_to(array: Any, like: jax.Array) -> Any:

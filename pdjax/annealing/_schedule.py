@@ -1,5 +1,6 @@
 """How a replica cools, and how the presets share the replicas."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import jax.numpy as jnp
@@ -96,10 +97,15 @@ class Cooling(Struct):
 
 def share_out(ranking: AnyArray, replicas: int) -> AnyArray:
     """The preset of each replica, given the presets from best to worst."""
+    return ranking[_places(replicas)]
+
+
+@lru_cache(maxsize=8)
+def _places(replicas: int) -> AnyArray:
     places = np.repeat(np.arange(len(_SHARES)), _SHARES)
     # Interleaved, so that any number of replicas gets nearly the same proportions.
     turns = np.concatenate([np.arange(share) / share for share in _SHARES])
-    return ranking[np.resize(places[np.argsort(turns, kind="stable")], replicas)]
+    return np.resize(places[np.argsort(turns, kind="stable")], replicas)
 
 
 def first_ranking() -> AnyArray:

@@ -133,7 +133,12 @@ def estimate_fields(
 
 def empty_memory(logits: PyTree) -> Moments:
     """A memory of no samples, to begin the carry of a `lax.scan` over `estimate_fields`."""
-    logits = as_logits("logits", logits)
+    memory: Moments = _empty_memory(as_logits("logits", logits))
+    return memory
+
+
+@jax.jit
+def _empty_memory(logits: PyTree) -> Moments:
     space = Space.from_logits(logits)
     return Moments.empty((space.count, space.width), jax.tree.leaves(logits)[0].dtype)
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import lru_cache
 from typing import Any, Self
 
 import jax
@@ -34,7 +35,13 @@ class Space(Struct):
     @classmethod
     def from_logits(cls, logits: PyTree) -> Self:
         leaves, structure = jax.tree.flatten(logits)
-        return cls._of("logits", [np.full(x.shape[:-1], x.shape[-1]) for x in leaves], structure)
+        return cls._of_shapes(tuple(leaf.shape for leaf in leaves), structure)
+
+    @classmethod
+    @lru_cache(maxsize=8)
+    def _of_shapes(cls, shapes: tuple[tuple[int, ...], ...], structure: Any) -> Self:
+        sizes = [np.full(shape[:-1], shape[-1]) for shape in shapes]
+        return cls._of("logits", sizes, structure)
 
     @classmethod
     def from_sizes(cls, sizes: PyTree) -> Self:

@@ -36,6 +36,14 @@ def as_real(name: str, value: object) -> AnyArray:
     return value
 
 
+def as_type(array: AnyArray, dtype: np.dtype[Any]) -> AnyArray:
+    """A cast in which overflow gives infinity, for the checks that follow to name."""
+    if array.dtype == dtype and not getattr(array, "weak_type", False):
+        return array  # JAX's own `astype` would take as long as a small solve.
+    with np.errstate(over="ignore"):
+        return array.astype(dtype)
+
+
 def float_dtype(*arrays: AnyArray) -> np.dtype[Any]:
     """The width to work in: the arrays' widest float, or JAX's default if none is a float."""
     widths = [array.dtype.itemsize for array in arrays if array.dtype.kind not in "iub"]
@@ -57,6 +65,14 @@ def require(name: str, value: object, test: Callable[[NDArray[Any]], Any], deman
 
 def require_finite(name: str, value: object) -> None:
     require(name, value, np.isfinite, "finite")
+
+
+def require_finite_leaves(name: str, tree: PyTree) -> None:
+    """Names the leaf, as well as the entry, that is not finite."""
+    if all(is_traced(leaf) or np.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)):
+        return
+    for path, leaf in jax.tree.leaves_with_path(tree):
+        require_finite(name + jax.tree_util.keystr(path), leaf)
 
 
 def require_non_negative(name: str, value: object) -> None:

@@ -9,10 +9,11 @@ import numpy as np
 from pdjax.core.checks import (
     AnyArray,
     as_real,
+    as_type,
     float_dtype,
     is_traced,
     require,
-    require_finite,
+    require_finite_leaves,
     require_positive,
     spells_array,
 )
@@ -33,9 +34,8 @@ def as_point(x0: PyTree) -> PyTree:
     if not 1 <= size <= MOST_VARIABLES:
         raise ValueError(f"x0 must hold between 1 and {MOST_VARIABLES} numbers, but holds {size}")
     dtype = float_dtype(*leaves)
-    point = jax.tree.map(lambda leaf: narrow(leaf, dtype), point)
-    for path, leaf in jax.tree.leaves_with_path(point):
-        require_finite(f"x0{jax.tree_util.keystr(path)}", leaf)
+    point = jax.tree.map(lambda leaf: as_type(leaf, dtype), point)
+    require_finite_leaves("x0", point)
     return point
 
 
@@ -47,14 +47,10 @@ def dtype_of(point: PyTree) -> np.dtype[Any]:
     return float_dtype(*jax.tree.leaves(point))
 
 
-def narrow(array: AnyArray, dtype: np.dtype[Any]) -> AnyArray:
-    """A cast in which overflow gives infinity, for the checks that follow to name."""
-    with np.errstate(over="ignore"):
-        return array.astype(dtype)
-
-
 def per_coordinate(name: str, value: PyTree, point: PyTree, absent: float = np.nan) -> AnyArray:
     """Spreads a number, or a pytree that matches the top of `point`, over the flat coordinates."""
+    if isinstance(value, int | float):
+        return np.full(size_of(point), value, np.float64)
     xp = jnp if is_traced(value) else np
 
     def spread(entry: Any, part: PyTree) -> list[AnyArray]:
@@ -77,7 +73,7 @@ def per_coordinate(name: str, value: PyTree, point: PyTree, absent: float = np.n
 
 
 def as_scale(name: str, value: PyTree, point: PyTree) -> AnyArray:
-    scale = narrow(per_coordinate(name, value, point), dtype_of(point))
+    scale = as_type(per_coordinate(name, value, point), dtype_of(point))
     require_positive(name, scale)
     return scale
 
@@ -96,7 +92,7 @@ def as_bounds(lower: PyTree, upper: PyTree, point: PyTree) -> tuple[AnyArray, An
             f"lower must not exceed upper, but {low[index]} > {high[index]} at coordinate {index}"
         )
     xp, dtype = jnp if is_traced((low, high)) else np, dtype_of(point)
-    near_low, near_high = narrow(low, dtype), narrow(high, dtype)
+    near_low, near_high = as_type(low, dtype), as_type(high, dtype)
     inner_low = xp.where(
         near_low.astype(low.dtype) < low, xp.nextafter(near_low, dtype.type(np.inf)), near_low
     )

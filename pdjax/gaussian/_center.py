@@ -16,6 +16,7 @@ from pdjax.core.checks import (
     as_count,
     as_number,
     as_size,
+    as_type,
     require,
     require_choice,
     require_non_negative,
@@ -131,7 +132,7 @@ def center(
     else:
         widths, goal = _arguments.per_coordinate("deviation", deviation, start), "yield"
         require_non_negative("deviation", widths)
-        widths, hit_rate = _arguments.narrow(widths, _arguments.dtype_of(start)), BEST_HIT_RATE
+        widths, hit_rate = as_type(widths, _arguments.dtype_of(start)), BEST_HIT_RATE
     rate = _as_hit_rate(hit_rate, start)
     found: Center = _center(key, test, start, widths, rate, budget, population, method, goal)
 

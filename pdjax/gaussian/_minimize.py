@@ -10,10 +10,10 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from pdjax.core.callables import one_number
-from pdjax.core.checks import as_count, as_real, is_traced
+from pdjax.core.checks import as_count, as_real, as_type, is_traced
 from pdjax.core.status import Result, Status, answer, raise_failures, void_failures
 from pdjax.core.struct import PyTree
-from pdjax.gaussian import _arguments, _search
+from pdjax.gaussian import _search
 from pdjax.gaussian._function import (
     Function,
     as_function,
@@ -178,7 +178,7 @@ def tell(state: Search, values: ArrayLike | list[float]) -> Search:
         raise ValueError(
             f"values must have shape ({population},), one for each point asked, not {told.shape}"
         )
-    learned: Search = _search.learn(state, _arguments.narrow(told, state.best_value.dtype))
+    learned: Search = _search.learn(state, as_type(told, state.best_value.dtype))
     return learned
 
 

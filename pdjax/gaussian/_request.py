@@ -4,7 +4,15 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from pdjax.core.checks import LARGEST_COUNT, as_count, as_number, as_size, require, require_choice
+from pdjax.core.checks import (
+    LARGEST_COUNT,
+    as_count,
+    as_number,
+    as_size,
+    as_type,
+    require,
+    require_choice,
+)
 from pdjax.core.struct import PyTree
 from pdjax.gaussian import _arguments
 from pdjax.gaussian._rates import default_pairs
@@ -44,7 +52,7 @@ def make_request(
         start,
         _arguments.as_scale("scale", scale, start),
         _arguments.as_bounds(lower, upper, start),
-        _arguments.narrow(goal, _arguments.dtype_of(start)),
+        as_type(goal, _arguments.dtype_of(start)),
         as_count("max_evaluations", max_evaluations, population),
         as_count("restarts", restarts, 0),
         method,

@@ -6,6 +6,7 @@ twice as many digits of conditioning as M would.
 
 import math
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
@@ -57,10 +58,8 @@ def exact_update(factor: Array, draw: Array, rate: ArrayLike) -> Array:
         >>> (factor @ factor.T).round(6).tolist()
         [[5.0, 0.0], [0.0, 0.5]]
     """
-    rate = jnp.asarray(rate, factor.dtype)
-    odds = rate / (1 - rate)
-    gain = odds / (1 + jnp.sqrt(1 + odds * jnp.sum(draw**2)))
-    return multiply(factor, draw[None], matmul(factor, draw)[None], gain[None], jnp.sqrt(1 - rate))
+    updated: Array = _exact_update(factor, draw, rate)
+    return updated
 
 
 def kjellstrom_update(factor: Array, draw: Array, rate: ArrayLike) -> Array:
@@ -82,6 +81,20 @@ def kjellstrom_update(factor: Array, draw: Array, rate: ArrayLike) -> Array:
         >>> gaussian.kjellstrom_update(jnp.eye(2), jnp.array([3.0, 0.0]), 0.25).tolist()
         [[3.0, 0.0], [0.0, 0.75]]
     """
+    updated: Array = _kjellstrom_update(factor, draw, rate)
+    return updated
+
+
+@jax.jit
+def _exact_update(factor: Array, draw: Array, rate: ArrayLike) -> Array:
+    rate = jnp.asarray(rate, factor.dtype)
+    odds = rate / (1 - rate)
+    gain = odds / (1 + jnp.sqrt(1 + odds * jnp.sum(draw**2)))
+    return multiply(factor, draw[None], matmul(factor, draw)[None], gain[None], jnp.sqrt(1 - rate))
+
+
+@jax.jit
+def _kjellstrom_update(factor: Array, draw: Array, rate: ArrayLike) -> Array:
     rate = jnp.asarray(rate, factor.dtype)
     gain = rate / (1 - rate)
     return multiply(factor, draw[None], matmul(factor, draw)[None], gain[None], 1 - rate)

@@ -29,10 +29,9 @@ from pdjax.inference._elimination import IMPOSSIBLE, eliminate, log_tables, mess
 from pdjax.inference._estimation import KEPT_ROUNDS, Entries, estimate
 from pdjax.inference._network import Network
 from pdjax.inference._plan import Plan
-from pdjax.models._packing import capacity
 
-# By default a run's particles make about this many table reads in a Gibbs sweep, within limits.
-_READS = 3 * 2**20
+# By default a run's particles make up to this many table reads in a Gibbs sweep, within limits.
+_READS = 2**22
 _FEWEST, _MOST = 1024, 4096
 # Rounds for each root of a variable, since the energy's fluctuations grow as that root.
 _ROUNDS, _ROUND_LIMITS = 0.8, (16, 48)
@@ -177,10 +176,9 @@ def infer(
 
 
 def _default_particles(network: Network, runs: int, memory: int) -> int:
-    rows = network.gibbs.rows
     # A particle keeps a byte a variable from each kept round, twice, and a few int32 at work.
     affordable = memory // (len(network.colours) * (2 * runs * KEPT_ROUNDS + 24))
-    reads = capacity(int(np.max(rows.bounds))) * rows.starts.shape[1] * (rows.states - 1)
+    reads = network.gibbs.rows.starts.size * (network.gibbs.rows.states - 1)
     wanted = min(max(_READS // reads, _FEWEST), _MOST)
     return int(max(min(wanted, affordable) // 64 * 64, 64))
 

@@ -13,6 +13,7 @@ from pdjax.inference._network import Network, plan_network
 from pdjax.inference._ordering import find_order
 from pdjax.inference._parents import choose_parents, pair_strengths
 from pdjax.inference._tables import neighbours_of
+from pdjax.models._packing import to_device
 from pdjax.models._structure import Structure
 
 MEMORY = 2**31
@@ -67,7 +68,9 @@ def plan(model: object, *, memory: float = MEMORY, max_parents: int | None = Non
     entries = min(memory // (2 * graph.energies.dtype.itemsize), _MOST_ENTRIES)
     if exact := plan_exactly(structure, entries, most):
         return Plan(exact[0], structure, exact[1], memory)
-    numbers = jax.lax.stop_gradient((graph.energies, graph.zeros, graph.penalty))
+    numbers = graph.energies, graph.zeros, graph.penalty
+    if is_traced(numbers):  # Under `grad` alone, this gives their values.
+        numbers = jax.lax.stop_gradient(numbers)
     energies = None if is_traced(numbers) else np.where(numbers[1], numbers[2], numbers[0])
     known = energies if energies is not None and np.isfinite(energies).all() else None
     share = int(np.clip(_SAMPLED_COORDINATES // len(structure.sizes), *_SAMPLED_SETTINGS))
@@ -90,11 +93,11 @@ def plan_exactly(
     if order is None:
         return None
     contraction = plan_contraction(structure, order.variables, most_entries)
-    return None if contraction is None else (contraction, order.width)
+    return None if contraction is None else (to_device(contraction), order.width)
 
 
 @lru_cache(maxsize=2)
 def _cached_network(
     structure: Structure, parents: tuple[tuple[int, tuple[int, ...]], ...]
 ) -> Network:
-    return plan_network(structure, dict(parents))
+    return to_device(plan_network(structure, dict(parents)))

@@ -95,7 +95,7 @@ def vector(
     if array.shape != (size,) and not (array.ndim == 0 and (scalar_allowed or size == 1)):
         raise ValueError(f"{name} must have one entry a {each}, shape ({size},), not {array.shape}")
     if is_on_device(array):
-        return jnp.broadcast_to(array, (size,))
+        return array if array.ndim else jnp.broadcast_to(array, (size,))
     return np.full(size, array, np.float64) if array.ndim == 0 else np.asarray(array, np.float64)
 
 
@@ -104,7 +104,7 @@ def check_measure(measure: object, size: int, name: str = "measure") -> AnyArray
         return None
     masses = vector(name, measure, size, "row")
     checks.require_non_negative(name, masses)
-    if not is_traced(masses) and not np.any(masses):
+    if not is_traced(masses) and not np.asarray(masses).any():
         raise ValueError(f"{name} must be positive somewhere, but is 0 everywhere")
     return masses
 
@@ -169,9 +169,7 @@ def defer(call: Call) -> Deferred:
         lower, upper = (_shifted(bound, origin) for bound in (inputs.lower, inputs.upper))
         centred = features - origin.astype(np.float64)
         inputs = inputs.replace(features=centred, lower=lower, upper=upper)
-    narrowed = jax.tree.map(
-        lambda x: x.astype(dtype) if is_on_device(x) else np.asarray(x, dtype), inputs
-    )
+    narrowed = jax.tree.map(lambda x: checks.as_type(x, dtype), inputs)
     return Deferred(narrowed, status, origin)
 
 

@@ -74,9 +74,9 @@ def minimax(
         raise ValueError("targets, or lower and upper, must list the same one or more alternatives")
     calls = [
         _arguments.gather(
-            features, measure=measure, **{"targets": None} | {n: x[j] for n, x in stacks.items()}
+            features, measure=measure, **{"targets": None} | dict(zip(stacks, rows, strict=True))
         )
-        for j in range(*counts.pop())
+        for rows in zip(*stacks.values(), strict=True)
     ]
     alternatives = [_arguments.defer(call) for call in calls]
     result: Minimax = _minimax(alternatives, choose_limits(calls[0]))

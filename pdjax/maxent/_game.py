@@ -4,6 +4,7 @@ import dataclasses
 import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -69,8 +70,13 @@ def log_loss(forecast: ArrayLike, truth: ArrayLike, measure: ArrayLike | None = 
     for name, array in arrays.items():
         _arguments.vector(name, array, arrays["forecast"].size, "outcome")
         checks.require_non_negative(name, array)
-    dtype = checks.float_dtype(*arrays.values())
-    q, p, *m = (jnp.asarray(array, dtype) for array in arrays.values())
+    loss: Array = _log_loss(*arrays.values())
+    return loss
+
+
+@jax.jit
+def _log_loss(*arrays: Array) -> Array:
+    q, p, *m = (array.astype(checks.float_dtype(*arrays)) for array in arrays)
     irrelevant = (p == 0) & (q * math.prod(m) == 0)
     ratio = jnp.where(irrelevant, 1, q) / jnp.where(irrelevant, 1, math.prod(m))
     return -jnp.sum(p * jnp.log(ratio))

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+from scipy import sparse
 
 
 def every_state(size, choices=2):
@@ -16,6 +17,21 @@ def qubo(matrix, states, linear=0):
 
 def ising(matrix, states, linear=0):
     return qubo(matrix, 2 * np.asarray(states) - 1, linear)
+
+
+def strip(rng, length=400):
+    """The couplings of a tube 7 spins around, and its exact minimum by the transfer matrix."""
+    rows = 2 * every_state(7) - 1
+    across, along = rng.normal(size=(length, 7)), rng.normal(size=(length - 1, 7))
+    own = (rows * np.roll(rows, 1, axis=1)) @ across.T
+    least = own[:, 0]
+    for k in range(length - 1):
+        least = np.min(least[:, None] + (rows * along[k]) @ rows.T, axis=0) + own[:, k + 1]
+
+    sites = np.arange(7 * length).reshape(length, 7)
+    first = np.r_[sites.ravel(), sites[:-1].ravel()]
+    second = np.r_[np.roll(sites, 1, axis=1).ravel(), sites[1:].ravel()]
+    return sparse.coo_array((np.r_[across.ravel(), along.ravel()], (first, second))), least.min()
 
 
 def agreements(matrix, states):

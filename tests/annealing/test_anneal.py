@@ -124,6 +124,7 @@ def test_new_values_and_budgets_compile_nothing(terms, compilations):
     assert not compilations
 
 
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="only a CPU rounds as NumPy does")
 def test_jit_gives_the_same_run(hard):
     traced = jax.jit(lambda key, model, sweeps: pdjax.anneal(key, model, sweeps=sweeps))
     for sweeps in (7, 300):

@@ -63,21 +63,11 @@ def test_a_lattice_without_frustration_needs_no_search(rng):
 
 
 def test_combining_finds_the_ground_state_of_a_strip(rng):
-    """The transfer matrix of an open strip 7 spins wide gives its exact minimum."""
-    length, rows = 400, 2 * brute.every_state(7) - 1
-    across, along = rng.normal(size=(length, 7)), rng.normal(size=(length - 1, 7))
-    own = (rows * np.roll(rows, 1, axis=1)) @ across.T
-    least = own[:, 0]
-    for k in range(length - 1):
-        least = np.min(least[:, None] + (rows * along[k]) @ rows.T, axis=0) + own[:, k + 1]
-
-    sites = np.arange(7 * length).reshape(length, 7)
-    first = np.r_[sites.ravel(), sites[:-1].ravel()]
-    second = np.r_[np.roll(sites, 1, axis=1).ravel(), sites[1:].ravel()]
-    model = models.ising(sparse.coo_array((np.r_[across.ravel(), along.ravel()], (first, second))))
+    couplings, least = brute.strip(rng)
+    model = models.ising(couplings)
     result = pdjax.anneal(KEY, model, sweeps=300)
-    np.testing.assert_allclose(result.energy, least.min())
-    assert np.median(result.energies) > 0.997 * least.min()
+    np.testing.assert_allclose(result.energy, least)
+    assert np.median(result.energies) > 0.997 * least
     np.testing.assert_array_equal(pdjax.anneal(KEY, model, sweeps=300).states, result.states)
 
 

@@ -102,6 +102,14 @@ def launch(*arguments, **settings):
     return subprocess.run(command, env=environment, stderr=subprocess.PIPE, text=True, **settings)
 
 
+def test_a_private_file_stays_private_when_it_is_replaced(command, folder, save):
+    output = save("old", "weights.csv")
+    output.chmod(0o600)
+    assert command("reweight", *COMMANDS["reweight"], "--output", output)[0] == 0
+    assert output.read_bytes() != b"old"
+    assert output.stat().st_mode & 0o777 == 0o600
+
+
 def test_help_loads_no_numerical_library():
     program = f"""
 import sys, pdjax.cli.app as app

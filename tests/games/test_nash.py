@@ -18,6 +18,12 @@ def test_regret_is_at_rounding_level_on_generic_and_degenerate_games(moves, rng,
     np.testing.assert_allclose(result.regret, regrets, atol=100 * np.finfo(dtype).eps)
 
 
+def test_a_path_that_float32_cannot_follow_ends_without_crawling(rng, float32):
+    result = pdjax.nash(tuple(rng.normal(size=(2, 1000, 8, 8)).astype(float32)))
+    assert result.steps.max() < 3000
+    assert result.regret.max() < 2e-4
+
+
 def test_it_is_the_limit_of_qre_whatever_the_units(rng):
     games = random_games(rng, (5, 4), (200,))
     limit = pdjax.nash(tuple(1e-6 * x + 1 for x in games))

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import pdjax
-from pdjax import models
+from pdjax import inference, models
 from tests.inference import oracle
 
 EVIDENCE = {3: 2, 6: 1}
@@ -13,6 +13,12 @@ def test_energy_is_minus_the_log_weight():
     model, joint = oracle.random_model(0, EVIDENCE)
     energies = jax.jit(jax.vmap(model.energy))(np.array(list(np.ndindex(joint.shape))))
     np.testing.assert_allclose(np.exp(-energies), joint.ravel())
+
+
+def test_converting_a_model_leaves_it_as_it_was():
+    model = jax.tree.map(np.array, models.ising([[2.0, 1.0], [0.0, 3.0]]))
+    for _ in range(2):
+        assert inference.as_factor_graph(model).energy(np.array([1, 0])) == pytest.approx(4)
 
 
 def test_it_is_a_core_model():

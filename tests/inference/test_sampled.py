@@ -37,6 +37,15 @@ def test_a_narrow_system_estimates_a_wider_model():
     assert oracle.distance(oracle.frequencies(samples, oracle.SIZES), joint) < 0.05
 
 
+def test_a_concrete_model_keeps_its_strongest_parents_under_jit():
+    model = oracle.random_model(0, EVIDENCE)[0]
+
+    def draws():
+        return inference.plan(model, max_parents=1).work.draw
+
+    jax.tree.map(np.testing.assert_array_equal, jax.jit(draws)(), draws())
+
+
 def test_gradients_are_the_estimated_marginals_and_failures_are_flagged():
     model, joint = oracle.random_model(0, EVIDENCE)
     plan = inference.plan(model, max_parents=1)
