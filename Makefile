@@ -7,8 +7,11 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.has-core
 	$(BIN)/pdjax demo
 
+# The tests spend most of their time compiling, and a third of that in LLVM's optimiser.
+TEST_XLA_FLAGS ?= --xla_backend_optimization_level=0
+
 test: $(VENV)/.has-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+	XLA_FLAGS="$(TEST_XLA_FLAGS)" $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .

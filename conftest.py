@@ -1,5 +1,6 @@
 """Settings and fixtures for the tests and the docstring examples."""
 
+import gc
 import os
 import signal
 from importlib.util import find_spec
@@ -14,6 +15,9 @@ from benchmarks import harness
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_numpy_dtype_promotion", "strict")
+
+# JAX's caches hold millions of objects, which the default threshold would scan again and again.
+gc.set_threshold(100_000)
 
 # The checks for a GPU run without Hypothesis.
 if find_spec("hypothesis"):

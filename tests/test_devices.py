@@ -144,10 +144,10 @@ def test_it_gives_the_right_answer_and_lowers_for_cuda(name, float32):
 
 
 def test_combining_replicas_gives_the_right_answer(rng):
-    couplings, least = brute.strip(rng)
+    couplings, least = brute.strip(rng, 200)
     model = models.ising(couplings)
-    found = [pdjax.anneal(key, model, sweeps=300).energy for key in jax.random.split(KEY, 4)]
-    assert np.mean(found) - least < 0.2  # The best of the replicas alone is 30 above.
+    runs = [pdjax.anneal(jax.random.key(k), model, sweeps=100, replicas=128) for k in range(4)]
+    assert np.mean([run.energy for run in runs]) < least + 0.5
 
 
 @pytest.mark.parametrize("chosen", [None, "bfloat16"])

@@ -102,7 +102,7 @@ def share_out(ranking: AnyArray, replicas: int) -> AnyArray:
 
 @lru_cache(maxsize=8)
 def _places(replicas: int) -> AnyArray:
-    places = np.repeat(np.arange(len(_SHARES)), _SHARES)
+    places = np.repeat(first_ranking(), _SHARES)
     # Interleaved, so that any number of replicas gets nearly the same proportions.
     turns = np.concatenate([np.arange(share) / share for share in _SHARES])
     return np.resize(places[np.argsort(turns, kind="stable")], replicas)

@@ -29,7 +29,8 @@ def draw(curve: "Curve", axes: Axes | None, observed: PyTree, beta: float | None
     for player, place, values in labels.sets_of(curve.probs):
         style = _PLAYER_STYLES[player % len(_PLAYER_STYLES)]
         for move, name in enumerate(labels.moves[player][place]):
-            caption = f"{_shortened(labels.describe(player, place))}: {_shortened(name)}"
+            choice = f"move {name}" if name.isdigit() else name
+            caption = f"{_shortened(labels.describe(player, place))}: {_shortened(choice)}"
             handles += axes.plot(curve.betas, values[:, move], style, label=caption)
     if observed is not None:
         shares = np.concatenate([np.divide(x, np.sum(x)) for _, _, x in labels.sets_of(observed)])
