@@ -4,6 +4,8 @@ With a budget of sweeps the search is deterministic, so a later call replays the
 from their outcomes and arrives at the same place.
 """
 
+import dataclasses
+import json
 import math
 from typing import Any, Self
 
@@ -29,9 +31,9 @@ class Journal:
             return cls(None, budget)
         if budget.seconds < math.inf:
             raise ValueError("checkpoint needs a budget of sweeps, without a time_limit")
-        # A model may be code as well as data, so its fields at one point join its identity.
-        probe = None if isinstance(model, Discrete) else _probe(model)
-        store = Checkpoint(folder, "anneal", (model, probe, request, budget.steps))
+        # Equal arrays do not make equal models: one may be a QUBO, or have other evidence or code.
+        mark = _form(jax.tree.structure(model)) if isinstance(model, Discrete) else _probe(model)
+        store = Checkpoint(folder, "anneal", (model, mark, request, budget.steps))
         store.tidy()
         return cls(store, budget)
 
@@ -56,7 +58,16 @@ class Journal:
             self.write(name, entry)
 
 
+def _form(structure: Any) -> str:
+    """The classes and static fields of a pytree, in words that owe nothing to JAX's version."""
+    if (node := structure.node_data()) is None:
+        return ""
+    fixed = json.dumps(node[1], default=dataclasses.astuple)
+    return f"{node[0].__name__}{fixed}({','.join(map(_form, structure.children()))})"
+
+
 def _probe(model: Any) -> PyTree:
+    """A model's fields at one point."""
     if not hasattr(model, "fields"):
         return None
     noise = np.random.default_rng(0)

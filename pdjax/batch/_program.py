@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import jax
@@ -53,7 +54,7 @@ class Program:
             chunk = jax.tree.map(self._blank, (np.zeros(0, np.uint32), inputs))
             self._lowered = _run.lower(fn, mesh, *chunk, *self._shared)
             self._compiled = self._lowered.compile()
-            excess = _bytes_used(self._compiled) / _bytes_allowed(devices[0])
+            excess = _bytes_used(self._compiled.runtime_executable()) / _bytes_allowed(devices[0])
             if batch_size or excess <= 1 or self.size == len(devices):
                 break
             size = max(int(self.size / excess / 1.1), 1)
@@ -110,8 +111,9 @@ def _usual_size(count: int, workers: int, devices: int) -> int:
     return devices << max(math.ceil(math.log2(wanted)), 0)
 
 
-def _bytes_used(compiled: Any) -> int:
-    use = compiled.memory_analysis()
+@lru_cache(maxsize=8)  # Asking takes several times as long as a small run.
+def _bytes_used(executable: Any) -> int:
+    use = executable.get_compiled_memory_stats()
     return int(use.temp_size_in_bytes + use.output_size_in_bytes)
 
 

@@ -30,11 +30,35 @@ class Struct:
     """Makes each subclass a frozen dataclass and registers it with JAX."""
 
     def __init_subclass__(cls) -> None:
-        jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, eq=False)(cls))
+        _register(dataclasses.dataclass(frozen=True, eq=False)(cls))
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. It checks nothing, so it works under tracing."""
         return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+
+
+def _register(cls: type[Any]) -> None:
+    """Under `register_dataclass`, two classes with like fields have equal structures. Then `jit`
+    now and then runs the program of one on the other, such as a QUBO's on an Ising model."""
+    fields = dataclasses.fields(cls)
+    fixed = [field.name for field in fields if field.metadata.get("static")]
+    traced = [field.name for field in fields if field.name not in fixed]
+    keys, names = list(map(jax.tree_util.GetAttrKey, traced)), traced + fixed
+
+    def flatten(node: Any) -> tuple[list[Any], tuple[Any, ...]]:
+        value = vars(node).__getitem__
+        return [*map(value, traced)], (*map(value, fixed),)
+
+    def flatten_with_keys(node: Any) -> tuple[list[Any], tuple[Any, ...]]:
+        children, structure = flatten(node)
+        return list(zip(keys, children, strict=True)), structure
+
+    def unflatten(structure: Any, children: Any) -> Any:
+        node = object.__new__(cls)
+        vars(node).update(zip(names, (*children, *structure), strict=True))
+        return node
+
+    jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, flatten)
 
 
 def select(condition: ArrayLike, if_true: Tree, if_false: Tree) -> Tree:

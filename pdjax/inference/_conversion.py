@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from pdjax.core.checks import is_traced
+from pdjax.core.checks import float_dtype, is_traced
+from pdjax.models._arrays import namespace, where
 from pdjax.models._clauses import Clauses
 from pdjax.models._factor_graph import FactorGraph, from_entries
 from pdjax.models._graph import SparseGraph
@@ -24,6 +24,8 @@ def as_factor_graph(model: object) -> FactorGraph:
     """The factor graph of exp(-H). The coefficients may be traced, but not the structure."""
     if isinstance(model, FactorGraph):
         return model
+    if not is_traced(model):
+        model = jax.device_get(model)  # On the host, nothing needs compiling.
     if isinstance(model, Terms):
         return _from_terms(model)
     if isinstance(model, Quadratic | Potts):
@@ -44,7 +46,8 @@ def _from_terms(model: Terms) -> FactorGraph:
     ]
     for group in model.groups:
         shape = len(group.scopes), *group.tables.shape[1:]
-        parts.append((_concrete(group.scopes), jnp.broadcast_to(group.tables, shape)))
+        tables = namespace(group.tables).broadcast_to(group.tables, shape)
+        parts.append((_concrete(group.scopes), tables))
     return _assemble(sizes.tolist(), parts)
 
 
@@ -75,7 +78,7 @@ def _from_pairs(model: Quadratic | Potts) -> FactorGraph:
 
 
 def _from_clauses(model: Clauses) -> FactorGraph:
-    costs = model.weights if model.hard is None else jnp.where(model.hard, jnp.inf, model.weights)
+    costs = model.weights if model.hard is None else where(model.hard, np.inf, model.weights)
     rows = [row[row < 2 * model.size] for table in model.tables for row in _concrete(table)]
     if (longest := max(map(len, rows), default=0)) > _LONGEST_CLAUSE:
         raise ValueError(f"a clause has {longest} literals; the limit is {_LONGEST_CLAUSE}")
@@ -84,14 +87,15 @@ def _from_clauses(model: Clauses) -> FactorGraph:
         members = np.array([number for number, row in enumerate(rows) if len(row) == length])
         scopes, falsifying = np.divmod(np.array([rows[number] for number in members]), 2)
         false = (falsifying @ 2 ** np.arange(length)[::-1])[:, None] == np.arange(2**length)
-        parts.append((scopes, jnp.where(false, costs[model.order[members], None], 0)))
+        parts.append((scopes, where(false, costs[model.order[members], None], 0)))
     return _assemble([2] * model.size, parts or [(np.zeros((0, 0), int), costs[:0])])
 
 
 def _assemble(sizes: Sequence[int], parts: Sequence[tuple[Any, Any]]) -> FactorGraph:
     scopes = tuple(tuple(scope) for scopes, _ in parts for scope in scopes.tolist())
-    energies = jnp.concatenate([tables.ravel() for _, tables in parts])
-    return from_entries(Structure(tuple(sizes), scopes), -energies, energies.dtype, log=True)
+    entries = [tables.ravel() for _, tables in parts]
+    energies = namespace(*entries).concatenate(entries)
+    return from_entries(Structure(tuple(sizes), scopes), -energies, float_dtype(energies), log=True)
 
 
 def _concrete(indices: Any) -> Any:

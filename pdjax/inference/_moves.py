@@ -28,7 +28,7 @@ Proposal: TypeAlias = Callable[[Floats], tuple[Floats, Any]]
 
 # A move must lower F by more than the rounding of a float32 minimum.
 _LEAST_GAIN = 1e-5
-_SHUFFLE_ROUNDS = 20
+_SHUFFLE_ROUNDS, _SETTLED = 20, 1e-4
 
 
 def join(key: Array, fit: Fit, model: object, beta: float = 1.0, *, max_states: int = 256) -> Fit:
@@ -152,11 +152,13 @@ def _best_shuffle(field: Floats) -> tuple[Floats, Any]:
     for image in ranking.reshape(field.shape), ranking.reshape(field.shape[::-1]).T:
         second = softmax(-field.ravel()[image]).sum(0)
         for _ in range(_SHUFFLE_ROUNDS):
-            energies = field.ravel()[image]
+            energies, earlier = field.ravel()[image], second
             first = softmax(-energies @ second)
             second = softmax(-first @ energies)
             product = np.outer(first, second)
             image = ranking[np.argsort(np.argsort(-product, axis=None))].reshape(field.shape)
+            if abs(second - earlier).max() < _SETTLED:
+                break
         joint = product.ravel()[np.argsort(image, axis=None)].reshape(field.shape)
         outcomes.append((joint, (image.ravel(), first, second)))
     return min(outcomes, key=lambda outcome: np.sum(outcome[0] * field - entr(outcome[0])))

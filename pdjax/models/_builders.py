@@ -98,6 +98,7 @@ def enumerated(
     """
     counts = as_sizes(sizes)
     listed = [range(len(counts))] if scopes is None else scopes
+    listed = listed.tolist() if isinstance(listed, Array) else listed
     scopes, lengths = [as_scope("scope", scope, len(counts)) for scope in listed], counts.tolist()
     shapes = [tuple([lengths[variable] for variable in scope]) for scope in scopes]
     if (entries := sum(map(math.prod, shapes))) > _MOST_ENTRIES:

@@ -110,6 +110,13 @@ def test_repeated_entries_add_up_and_a_hard_clause_outweighs_the_rest():
     assert (formula.energy([0]), formula.energy([1]), formula.violations([1])) == (5, 6, 1)
 
 
+def test_jit_can_tell_apart_models_with_like_arrays():
+    """Its cache compares structures, and would run one's program on the other."""
+    builders = models.ising, models.qubo, models.maxcut
+    ising, qubo, maxcut = (jax.tree.structure(build(np.eye(2, k=1))) for build in builders)
+    assert ising != qubo != maxcut != ising
+
+
 def test_blocks_share_no_term(rng):
     first, second = rng.integers(300, size=(2, 4000))
     colors = color(300, first, second)

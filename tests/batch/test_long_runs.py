@@ -75,3 +75,21 @@ def test_anneal_resumes_to_the_unbroken_answer(tmp_path, monkeypatch, rng):
         call(jax.random.key(1), checkpoint=tmp_path)
     with pytest.raises(ValueError, match="without a time_limit"):
         call(time_limit=1, checkpoint=tmp_path)
+
+
+TABLES = [((0, 1), [[1.0, 2.0], [3.0, 4.0]])]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda other: (pdjax.models.qubo if other else pdjax.models.ising)(np.eye(2, k=1)),
+        lambda other: pdjax.models.factor_graph([2, 2], TABLES, {np.int64(0): np.int64(other)}),
+    ],
+    ids=["kind", "evidence"],
+)
+def test_anneal_refuses_the_checkpoint_of_another_model_with_equal_arrays(build, tmp_path):
+    for _ in range(2):
+        pdjax.anneal(KEY, build(0), sweeps=5, checkpoint=tmp_path)
+    with pytest.raises(CheckpointError, match="other inputs"):
+        pdjax.anneal(KEY, build(1), sweeps=5, checkpoint=tmp_path)
