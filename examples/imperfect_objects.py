@@ -12,7 +12,6 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
-import matplotlib.pyplot as plt
 import numpy as np
 
 import pdjax
@@ -96,6 +95,8 @@ def experiment(runs, sizes=DEVICES):
 
 
 def plot(curves):
+    import matplotlib.pyplot as plt  # The benchmarks use the experiment without it.
+
     _, (by_step, by_size) = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")
     for name, curve in curves.items():
         style = "-" if name in UTILITIES else "--"
