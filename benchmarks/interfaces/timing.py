@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from benchmarks.harness import compilations, measure, print_table, time_once
+from pdjax.core.checks import is_key
 
 HEADERS = [
     "function",
@@ -89,7 +90,6 @@ def moved(move, arguments):
     """The arguments with each array of numbers moved. Keys and other objects stay as they are."""
 
     def is_numeric(leaf):
-        array = isinstance(leaf, np.ndarray | jax.Array)
-        return array and not jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+        return isinstance(leaf, np.ndarray | jax.Array) and not is_key(leaf)
 
     return jax.tree.map(lambda leaf: move(leaf) if is_numeric(leaf) else leaf, arguments)

@@ -63,12 +63,7 @@ class Estimator(Struct):
         else:
             flat = space.flatten("clamp", clamp, jnp.int32)
         if not is_traced(space):
-            require(
-                "clamp",
-                flat,
-                lambda x: (x >= 0) & (x < space.sizes),
-                "a state that exists",
-            )
+            require("clamp", flat, lambda x: (x >= 0) & (x < space.sizes), "a state that exists")
         return cls(name, flat)
 
     def extent(self, space: Space) -> tuple[int, int]:

@@ -24,6 +24,11 @@ def is_traced(tree: PyTree) -> bool:
     return any(issubclass(kind, Tracer) for kind in set(map(type, jax.tree.leaves(tree))))
 
 
+def is_key(value: object) -> bool:
+    """Whether it is an array of typed random keys, which NumPy cannot read."""
+    return hasattr(value, "dtype") and jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
+
+
 def as_real(name: str, value: object) -> AnyArray:
     """An array of real numbers, left on the host or the device where it already is."""
     if type(value) is not np.ndarray and not isinstance(value, Array):
@@ -91,7 +96,7 @@ def require_choice(name: str, value: str, choices: Collection[str]) -> None:
 def require_key(key: object) -> None:
     dtype, ndim = getattr(key, "dtype", object), getattr(key, "ndim", 0)
     raw = dtype == np.uint32 and ndim > 0
-    if not raw and not jnp.issubdtype(dtype, jax.dtypes.prng_key):
+    if not raw and not is_key(key):
         raise ValueError("key must be a JAX random key, such as jax.random.key(0)")
     if ndim != raw:
         raise ValueError("key must be a single key; use jax.vmap for several")

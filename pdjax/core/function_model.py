@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from pdjax.core import hashing
 from pdjax.core.callables import one_number, tracing
-from pdjax.core.checks import is_traced
+from pdjax.core.checks import is_key, is_traced
 from pdjax.core.logits import normalise, total
 from pdjax.core.model import TeamModel, team_fields
 from pdjax.core.struct import PyTree, Struct, static
@@ -63,8 +63,7 @@ def require_multilinear(model: FunctionModel) -> None:
 
 def _identity(model: FunctionModel) -> Hashable:
     def digest(leaf: Array) -> Hashable:
-        is_key = isinstance(leaf, Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-        array = np.asarray(jax.random.key_data(leaf) if is_key else leaf)
+        array = np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
         return array.shape, hash(array.tobytes())
 
     shapes = [leaf.shape for leaf in jax.tree.leaves(model.like)]

@@ -22,7 +22,6 @@ from pdjax.core.struct import PyTree
 # W is dense: at this size it takes 0.5 GB in float64, and learning it 7e8 evaluations.
 MOST_VARIABLES = 8192
 
-
 LARGEST_POPULATION = 2**24  # Ranks and counts within a batch stay exact in float32.
 
 

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from pdjax.core.hashing import GOLDEN
 from pdjax.core.struct import Tree
 from pdjax.models._tiles import Tiles
 
@@ -48,7 +49,7 @@ def rank_within(groups: Integers) -> Integers:
 
 def break_ties(priorities: Integers) -> NDArray[np.float64]:
     """Makes integers distinct in a scattered order; in index order a path resolves end to end."""
-    scatter = np.arange(len(priorities), dtype=np.uint32) * np.uint32(0x9E3779B1)
+    scatter = np.arange(len(priorities), dtype=np.uint32) * GOLDEN
     return np.asarray(priorities + scatter / 2.0**32)
 
 

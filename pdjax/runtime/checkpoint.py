@@ -17,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from pdjax.core.checks import is_key
 from pdjax.core.struct import PyTree
 from pdjax.runtime.files import DRAFTS, replacing
 
@@ -123,24 +124,20 @@ class Checkpoint:
 
 def to_host(leaf: Any) -> NDArray[Any]:
     """A leaf as NumPy can store it: a random key as its integers, bfloat16 as float32."""
-    array = np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
+    array = np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
     return array.astype(np.float32) if array.dtype.kind == "V" else array
 
 
 def from_host(array: NDArray[Any], like: Any) -> Any:
-    if _is_key(like):
+    if is_key(like):
         return jax.random.wrap_key_data(jnp.asarray(array), dtype=like.dtype)
     return array.astype(like.dtype, copy=False)
 
 
 def host_form(like: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:
     """The shape and type that `to_host` gives such a leaf."""
-    like = jax.eval_shape(jax.random.key_data, like) if _is_key(like) else like
+    like = jax.eval_shape(jax.random.key_data, like) if is_key(like) else like
     return like.shape, np.dtype(np.float32 if like.dtype.kind == "V" else like.dtype)
-
-
-def _is_key(leaf: Any) -> bool:
-    return hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def _named(tree: PyTree) -> dict[str, Any]:
