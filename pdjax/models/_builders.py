@@ -110,8 +110,8 @@ def enumerated(
     return tables(sizes, zip(scopes, map(by_shape.__getitem__, shapes), strict=True))
 
 
-@jax.jit(static_argnames="shape")
 def _tabulate(fn: Callable[..., Array], args: tuple[PyTree, ...], shape: tuple[int, ...]) -> Array:
+    """It is not jitted, since `jit` would keep the first values that `fn` read from outside."""
     states = jnp.indices(shape).reshape(len(shape), -1).T
     with tracing("fn", "give its values to pdjax.models.tables"):
         values = jax.vmap(lambda state: jnp.asarray(one_number("fn", fn(state, *args))))(states)

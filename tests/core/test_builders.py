@@ -71,3 +71,14 @@ def test_each_coordinate_weighs_several_hamiltonians_in_its_own_way():
 def test_bad_terms_are_named(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+def test_enumerated_reads_its_function_afresh_each_time():
+    setting = {}
+
+    def energy(state):
+        return setting["weight"] * state.sum().astype(float)
+
+    for weight in (1.0, 2.0):
+        setting["weight"] = weight
+        assert models.enumerated(energy, [2, 2]).energy(np.array([1, 1])) == 2 * weight
